@@ -1,0 +1,106 @@
+// Package localfile writes the operator's own files: whole or not at all, and private.
+package localfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+// Write replaces the file atomically, with mode 0600. A symbolic link is
+// followed, so a kubeconfig kept in a dotfiles folder stays linked.
+func Write(path string, data []byte) error {
+	return write(path, data, 0o600)
+}
+
+func write(path string, data []byte, mode fs.FileMode) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("cannot write %s: it is not an ordinary file; name a file", path)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	// Staged beside its destination: the default would put secrets in the temp folder.
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err = file.Write(data); err == nil {
+		err = file.CloseAtomicallyReplace()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
+}
+
+// IgnoreFolder makes git ignore all of a folder, by a .gitignore inside it.
+// That needs no change to a file of the user's, and holds if git comes later.
+func IgnoreFolder(dir string) error {
+	return addIgnoreRule(dir, "*")
+}
+
+// IgnoreFile makes git ignore a file that lies inside a repository, and does
+// nothing elsewhere. The rule goes into the repository's private exclude file.
+func IgnoreFile(path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
+		if info, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+			if !info.IsDir() { // a linked work tree or a submodule keeps its git files elsewhere
+				return addIgnoreRule(filepath.Dir(path), "/"+escapePattern(filepath.Base(path)))
+			}
+			relative, _ := filepath.Rel(dir, path)
+			return addLine(filepath.Join(dir, ".git", "info", "exclude"), "/"+escapePattern(filepath.ToSlash(relative)))
+		}
+		if dir == filepath.Dir(dir) {
+			return nil
+		}
+	}
+}
+
+var escapePattern = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?").Replace
+
+func addIgnoreRule(dir, rule string) error {
+	return addLine(filepath.Join(dir, ".gitignore"), rule)
+}
+
+func addLine(path, line string) error {
+	data, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	text := string(data)
+	if slices.Contains(strings.Split(strings.ReplaceAll(text, "\r", ""), "\n"), line) {
+		return nil
+	}
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	return write(path, []byte(text+line+"\n"), 0o644)
+}
+
+// Resolve expands a leading ~ and makes a relative path start at dir.
+func Resolve(path, dir string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, path[1:])
+		}
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,215 @@
+package run
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/k3deck/k3deck/ops/internal/secret"
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+// ErrStopped ends a run that the operator stopped or cancelled.
+var ErrStopped = errors.New("stopped on request")
+
+// Config is all that a run needs.
+type Config struct {
+	// Plan is the description that was shown, already masked.
+	Plan   report.Plan
+	Phases []Phase
+	// Lock may be nil, for a plan that changes no cluster.
+	Lock     *Lock
+	Journals Journals
+	// Clean masks every text before it becomes an event.
+	Clean func(string) string
+	// Attended says that somebody can answer questions. If not, defaults apply at once.
+	Attended bool
+}
+
+// Run is a plan in progress. It goes on whether or not anything watches it.
+type Run struct {
+	ID string
+
+	config   Config
+	log      *eventLog
+	cancel   context.CancelCauseFunc
+	stopping atomic.Bool
+	ended    chan struct{}
+	err      error
+
+	mu        sync.Mutex
+	failures  []string
+	stepsDone int
+	questions map[string]openQuestion
+	asked     int
+}
+
+// Start takes the lock, opens the journal and runs the phases in the
+// background. ctx bounds only the start.
+func Start(ctx context.Context, config Config) (*Run, error) {
+	id := time.Now().UTC().Format("20060102-150405") + "-" + strings.ToLower(rand.Text()[:4])
+	if err := config.Lock.acquire(ctx, id, config.Plan.Operation); err != nil {
+		return nil, err
+	}
+	journal, err := config.Journals.create(id, config.Plan)
+	if err != nil {
+		config.Lock.release()
+		return nil, err
+	}
+	r := &Run{ID: id, config: config, log: newEventLog(journal), ended: make(chan struct{}), questions: map[string]openQuestion{}}
+	ctx, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	r.emit(report.Event{State: report.Running, Text: fmt.Sprintf("%s %s: %s", config.Plan.Operation, config.Plan.Cluster, countSteps(len(config.Plan.Steps)))})
+	go r.execute(ctx)
+	return r, nil
+}
+
+func (r *Run) execute(ctx context.Context) {
+	defer close(r.ended)
+	defer r.cancel(nil)
+	for _, phase := range r.config.Phases {
+		r.runPhase(ctx, phase)
+	}
+	r.config.Lock.release()
+
+	total := len(r.config.Plan.Steps)
+	last := report.Event{State: report.Done, Text: countSteps(total) + " done"}
+	left := fmt.Sprintf("%d of %s done; run %s again to finish", r.stepsDone, countSteps(total), r.config.Plan.Operation)
+	switch {
+	case len(r.failures) > 0:
+		last = report.Event{State: report.Failed, Text: strings.Join(r.failures, "\n") + "\n" + left}
+		r.err = errors.New(r.config.Clean(last.Text))
+	case r.stepsDone < total:
+		last = report.Event{State: report.Stopped, Text: "stopped with " + left}
+		r.err = fmt.Errorf("%w with %s", ErrStopped, left)
+	}
+	r.emit(last)
+	if err := r.log.close(); err != nil && r.err == nil {
+		r.err = fmt.Errorf("every step was done, but the journal is incomplete: %w", err)
+	}
+}
+
+func countSteps(n int) string {
+	if n == 1 {
+		return "1 step"
+	}
+	return fmt.Sprintf("%d steps", n)
+}
+
+// runPhase starts lanes in order. After a failure or a stop, the lanes that
+// are running go on to their end, and no other starts.
+func (r *Run) runPhase(ctx context.Context, phase Phase) {
+	limit := phase.Limit
+	if limit <= 0 {
+		limit = len(phase.Lanes)
+	}
+	slots := make(chan struct{}, limit)
+	var lanes sync.WaitGroup
+	for i, lane := range phase.Lanes {
+		slots <- struct{}{}
+		// Lanes that fit in the limit start together, however soon one of them fails.
+		if (i == 0 || i >= limit) && r.halted() {
+			break
+		}
+		lanes.Go(func() {
+			defer func() { <-slots }()
+			r.runLane(ctx, phase, lane)
+		})
+	}
+	lanes.Wait()
+}
+
+func (r *Run) halted() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stopping.Load() || len(r.failures) > 0
+}
+
+func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
+	for _, step := range lane.Steps {
+		if ctx.Err() != nil {
+			return
+		}
+		task := &Task{run: r, stage: phase.Stage, node: lane.Node, step: stepID(phase, lane, step)}
+		task.emit(report.Running, step.Title)
+		err := r.config.Lock.check()
+		if err == nil {
+			err = runStep(ctx, step, task)
+		}
+		switch {
+		case err == nil:
+			task.emit(report.Done, step.Title)
+			r.mu.Lock()
+			r.stepsDone++
+			r.mu.Unlock()
+		case ctx.Err() != nil:
+			task.emit(report.Stopped, step.Title+": cancelled")
+			return
+		default:
+			task.emit(report.Failed, err.Error())
+			cause, _, _ := strings.Cut(err.Error(), "\n")
+			r.mu.Lock()
+			r.failures = append(r.failures, fmt.Sprintf("%s: %s", lane.Node, cause))
+			r.mu.Unlock()
+			return
+		}
+	}
+}
+
+func runStep(ctx context.Context, step Step, task *Task) (err error) {
+	// A bug in one step must not abandon the other lanes half way, or the lock.
+	defer func() {
+		if bug := recover(); bug != nil {
+			err = fmt.Errorf("k3deck hit a bug: %v; please report it with this text\n%s", bug, debug.Stack())
+		}
+	}()
+	if step.Timeout == Unbounded {
+		return step.Do(ctx, task)
+	}
+	timeout := step.Timeout
+	if timeout == 0 {
+		timeout = defaultTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err = step.Do(ctx, task); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("not done after %s: %w", timeout, err)
+	}
+	return err
+}
+
+func (r *Run) emit(e report.Event) {
+	e.Run, e.Cluster, e.Text = r.ID, r.config.Plan.Cluster, r.config.Clean(e.Text)
+	e.Node, e.Step = secret.Printable(e.Node), secret.Printable(e.Step)
+	r.log.add(e)
+}
+
+// Stop ends the run at the next safe point.
+func (r *Run) Stop() {
+	if !r.stopping.Swap(true) {
+		r.emit(report.Event{State: report.Stopping, Text: "stopping at the next safe point"})
+	}
+}
+
+// Cancel ends the run now. What a node does detached goes on by itself.
+func (r *Run) Cancel() {
+	r.stopping.Store(true)
+	r.cancel(ErrStopped)
+}
+
+// Wait blocks until the run has ended, and returns why it did not finish.
+func (r *Run) Wait() error {
+	<-r.ended
+	return r.err
+}
+
+// Next returns the events after the first n, and waits if there are none yet.
+// It returns none once the run has ended or ctx is done.
+func (r *Run) Next(ctx context.Context, n int) []report.Event {
+	return r.log.after(ctx, n)
+}
