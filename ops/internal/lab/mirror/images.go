@@ -1,0 +1,160 @@
+//go:build lab
+
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+const manifestType = "application/vnd.oci.image.manifest.v1+json"
+
+// imageNames are the docker.io images that the lab has. Each is a static
+// busybox that waits for a signal.
+var imageNames = []string{"library/busybox:1", "rancher/mirrored-pause:3.6"}
+
+type object = map[string]any
+
+// imageStore holds OCI images in memory, and is a read-only registry.
+type imageStore struct {
+	blobs map[string][]byte // by digest
+	tags  map[string]string // name:tag to the digest of a manifest
+}
+
+func buildImages(busybox string) (*imageStore, error) {
+	layer, err := busyboxLayer(busybox)
+	if err != nil {
+		return nil, err
+	}
+	store := &imageStore{blobs: map[string][]byte{}, tags: map[string]string{}}
+	for _, name := range imageNames {
+		config := marshal(object{
+			"architecture": "amd64",
+			"os":           "linux",
+			"rootfs":       object{"type": "layers", "diff_ids": []string{digest(layer)}},
+			"config": object{
+				"Cmd":    []string{"sh", "-c", `trap "exit 0" TERM INT; sleep 2147483647 & wait`},
+				"Env":    []string{"PATH=/bin"},
+				"Labels": object{"name": name}, // gives each image an ID of its own
+			},
+		})
+		manifest := marshal(object{
+			"schemaVersion": 2,
+			"mediaType":     manifestType,
+			"config":        store.add("application/vnd.oci.image.config.v1+json", config),
+			"layers":        []object{store.add("application/vnd.oci.image.layer.v1.tar", layer)},
+		})
+		store.add(manifestType, manifest)
+		store.tags[name] = digest(manifest)
+	}
+	return store, nil
+}
+
+func busyboxLayer(busybox string) ([]byte, error) {
+	program, err := os.ReadFile(busybox)
+	if err != nil {
+		return nil, err
+	}
+	applets, err := exec.Command(busybox, "--list").Output()
+	if err != nil {
+		return nil, fmt.Errorf("%s --list: %w", busybox, err)
+	}
+	var layer bytes.Buffer
+	archive := tar.NewWriter(&layer)
+	if err := addFile(archive, "bin/busybox", 0o755, program); err != nil {
+		return nil, err
+	}
+	for _, applet := range strings.Fields(string(applets)) {
+		if applet == "busybox" {
+			continue
+		}
+		link := &tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox"}
+		if err := archive.WriteHeader(link); err != nil {
+			return nil, err
+		}
+	}
+	err = archive.Close()
+	return layer.Bytes(), err
+}
+
+// add stores a blob and returns its OCI descriptor.
+func (s *imageStore) add(mediaType string, blob []byte) object {
+	s.blobs[digest(blob)] = blob
+	return object{"mediaType": mediaType, "digest": digest(blob), "size": len(blob)}
+}
+
+// writeArchive writes all images as a tar file in the OCI image layout.
+func (s *imageStore) writeArchive(w io.Writer) error {
+	var manifests []object
+	for _, name := range imageNames {
+		descriptor := s.add(manifestType, s.blobs[s.tags[name]])
+		descriptor["annotations"] = object{"io.containerd.image.name": "docker.io/" + name}
+		manifests = append(manifests, descriptor)
+	}
+	files := map[string][]byte{
+		"oci-layout": marshal(object{"imageLayoutVersion": "1.0.0"}),
+		"index.json": marshal(object{"schemaVersion": 2, "manifests": manifests}),
+	}
+	for id, blob := range s.blobs {
+		files["blobs/"+strings.Replace(id, ":", "/", 1)] = blob
+	}
+	archive := tar.NewWriter(w)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := addFile(archive, name, 0o644, files[name]); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+// ServeHTTP answers the pull requests of the OCI distribution API.
+func (s *imageStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path := strings.TrimPrefix(r.URL.Path, "/v2/")
+	if path == "" {
+		return
+	}
+	_, id, _ := strings.Cut(path, "/blobs/")
+	if name, reference, ok := strings.Cut(path, "/manifests/"); ok {
+		w.Header().Set("Content-Type", manifestType)
+		id = reference
+		if tagged, ok := s.tags[name+":"+reference]; ok {
+			id = tagged
+		}
+	}
+	blob, ok := s.blobs[id]
+	if !ok {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Docker-Content-Digest", id)
+	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(blob))
+}
+
+func addFile(archive *tar.Writer, name string, mode int64, data []byte) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Mode: mode, Size: int64(len(data))}); err != nil {
+		return err
+	}
+	_, err := archive.Write(data)
+	return err
+}
+
+func digest(blob []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(blob)) }
+
+func marshal(value object) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // only strings, numbers, lists and maps are passed
+	}
+	return data
+}

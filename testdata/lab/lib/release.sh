@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# Builds the stand-in releases into $RUN/mirror, which the bastion serves.
+
+# build_tool OUTPUT PACKAGE [FLAG...]: the output stays in the cache, so that go
+# links it again only after a change.
+build_tool() {
+  CGO_ENABLED=0 go -C "$REPO" build -tags lab -buildvcs=false -o "$CACHE/tools/$1" "${@:3}" "./ops/internal/lab/$2"
+}
+
+build_releases() {
+  mkdir -p "$RUN/mirror"
+  install -m 644 "${K3DECK_LAB_INSTALLER:-$HERE/install.sh}" "$RUN/mirror/install.sh"
+  build_tool mirror mirror
+  cp "$CACHE/tools/mirror" "$RUN/mirror/mirror"
+  each build_release "v$OLD+k3s1" "v$NEW+k3s1"
+}
+
+build_release() {
+  local dir=$RUN/mirror/download/$1 corrupt=$RUN/mirror/corrupt/$1 images=k3s-airgap-images-amd64.tar
+  mkdir -p "$dir" "$corrupt"
+  build_tool "k3s-$1" standin -ldflags "-s -X main.version=$1"
+  cp "$CACHE/tools/k3s-$1" "$dir/k3s"
+  "$CACHE/tools/mirror" images "$CACHE/base/usr/bin/busybox" >"$dir/$images"
+  # The archive comes first, so a reader that matches on the prefix "k3s" gets the wrong sum.
+  (cd "$dir" && sha256sum "$images" k3s >sha256sum-amd64.txt)
+  cp "$RUN/mirror/install.sh" "$dir" # makes the folder a complete air-gap folder
+
+  cp "$dir"/* "$corrupt"
+  echo damaged >>"$corrupt/k3s"
+}
+
+# add_mirror_service ROOT: make the host with this root filesystem serve the releases.
+add_mirror_service() {
+  mkdir "$1/srv/mirror"
+  cat >"$1/etc/systemd/system/mirror.service" <<END
+[Service]
+ExecStart=/srv/mirror/mirror serve /usr/bin/busybox /srv/mirror v$OLD+k3s1 v$NEW+k3s1
+END
+  ln -s ../mirror.service "$1/etc/systemd/system/multi-user.target.wants/"
+}
