@@ -57,7 +57,7 @@ func findSites(workDir string, options Options) ([]site, error) {
 func discover(workDir string) string {
 	for _, parent := range []string{workDir, filepath.Join(workDir, "ansible")} {
 		for _, name := range inventoryDirs[:2] {
-			if dir := filepath.Join(parent, name); isDir(dir) && holdsSources(workDir, dir) {
+			if dir := filepath.Join(parent, name); isDir(dir) && holdsInventory(workDir, dir) {
 				return dir
 			}
 		}
@@ -73,67 +73,92 @@ func discover(workDir string) string {
 	return ""
 }
 
-// holdsSources is true for an unreadable directory too, so that loading it reports why.
-func holdsSources(workDir, dir string) bool {
+// holdsInventory is true for an unreadable directory too, so that loading it reports why.
+func holdsInventory(workDir, dir string) bool {
 	files, err := ansible.SourceFiles(workDir, dir)
-	return err != nil || len(files) > 0
+	return err != nil || len(files) > 0 || isDir(filepath.Join(dir, "group_vars"))
 }
 
-// part is a source, and the environment directory it belongs to, if any.
-type part struct{ source, environment string }
+// part is a source and the cluster directory it belongs to. A part with no
+// owner is added to every cluster.
+type part struct {
+	source        string
+	owner         string
+	isEnvironment bool
+}
 
 // splitSource returns one part for each environment below path, or else path itself.
 func splitSource(workDir, path string) []part {
-	dir := sourceDir(path)
-	if isInventoryDir(filepath.Dir(dir)) && !isInventoryDir(dir) && !isRepository(dir) && filepath.Base(dir) != "ansible" {
-		return []part{{path, dir}}
+	if dir := sourceDir(path); isEnvironment(dir) {
+		return []part{{path, dir, true}}
 	}
 	// If path is a file or cannot be listed, there are no entries.
 	entries, _ := os.ReadDir(path)
-	var environments, loose []part
+	var parts []part
+	var ownFiles []string
 	withHostsFile := 0
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
 		switch {
 		case ansible.IsIgnored(entry.Name()):
 		case !isDir(child):
-			loose = append(loose, part{source: child})
-		case holdsSources(workDir, child):
-			environments = append(environments, part{child, child})
+			ownFiles = append(ownFiles, child)
+		case holdsInventory(workDir, child):
+			parts = append(parts, part{child, child, true})
 			if files, _ := ansible.SourceFiles(workDir, child); slices.ContainsFunc(files, ansible.IsHostsFile) {
 				withHostsFile++
 			}
 		}
 	}
-	// Beside files of its own, a subdirectory is just more of the same
-	// inventory, unless several are plainly inventories themselves.
-	if len(environments) == 0 || len(loose) > 0 && withHostsFile < 2 {
+	if len(parts) == 0 {
 		return []part{{source: path}}
 	}
-	return append(loose, environments...)
+	// Beside hosts of the directory's own, a subdirectory is more of the
+	// same inventory, unless several are plainly inventories themselves.
+	owner := ""
+	ownFiles = slices.DeleteFunc(ownFiles, ansible.IsBystander)
+	if own, err := ansible.Load(ansible.Request{Sources: ownFiles}); err != nil || len(own.Hosts) > 0 {
+		if withHostsFile < 2 {
+			return []part{{source: path}}
+		}
+		if err != nil || len(hostsOf(findRoles(own).servers)) > 0 {
+			owner = path
+		}
+	}
+	for _, file := range slices.Backward(ownFiles) {
+		parts = slices.Insert(parts, 0, part{source: file, owner: owner})
+	}
+	return parts
 }
 
-// assemble makes one site an environment. Other sources are added to each.
+// isEnvironment goes by the parent's name: a project that merely has other
+// projects beside it must not read the variables around them.
+func isEnvironment(dir string) bool {
+	return isInventoryDir(filepath.Dir(dir)) && !isInventoryDir(dir) && !isRepository(dir) && filepath.Base(dir) != "ansible"
+}
+
+// assemble makes one site for each owner.
 func (s site) assemble(parts []part) []site {
-	var environments []string
-	for _, part := range parts {
-		if part.environment != "" && !slices.Contains(environments, part.environment) {
-			environments = append(environments, part.environment)
+	var owners []part
+	for _, next := range parts {
+		if next.owner != "" && !slices.ContainsFunc(owners, func(known part) bool { return known.owner == next.owner }) {
+			owners = append(owners, next)
 		}
 	}
-	if len(environments) == 0 {
-		environments = []string{""}
+	if len(owners) == 0 {
+		owners = []part{{}}
 	}
-	var sites []site
-	for _, environment := range environments {
-		next := s
-		next.environment = environment
+	sites := make([]site, len(owners))
+	for i, first := range owners {
+		sites[i] = s
+		if first.isEnvironment {
+			sites[i].environment = first.owner
+		}
 		for _, part := range parts {
-			if part.environment == "" || part.environment == environment {
-				next.sources = append(next.sources, part.source)
+			if part.owner == "" || part.owner == first.owner {
+				sites[i].sources = append(sites[i].sources, part.source)
 			}
 		}
-		sites = append(sites, next)
 	}
 	return sites
 }

@@ -96,17 +96,14 @@ func (s site) newNamer(nodes []*Node, parents []*ansible.Group) namer {
 		// A parent that holds the whole cluster names it, unless its name is a general one.
 		parent := parents[0]
 		members := setOf(parent.Hosts())
-		if s.environment == "" && !isClusterGroup(parent) && !slices.ContainsFunc(nodes, func(node *Node) bool { return !members[node.host] }) {
+		isGeneral := isClusterGroup(parent) || slices.Contains(vagueGroups, parent.Name)
+		if s.environment == "" && !isGeneral && !slices.ContainsFunc(nodes, func(node *Node) bool { return !members[node.host] }) {
 			n.fallback = label{parent.Name, parent.Position}
 		}
 		parents = nil
 	}
 	for _, parent := range parents {
-		name := parent.Name
-		if s.environment != "" {
-			name = n.fallback.text + "-" + name
-		}
-		n.parents[parent] = label{name, parent.Position}
+		n.parents[parent] = label{parent.Name, parent.Position}
 	}
 	for _, node := range nodes {
 		// labels reports the error, for the cluster that it concerns.

@@ -15,6 +15,7 @@ var (
 	agentGroups = []string{"agent", "agents", "worker", "workers", "node", "nodes",
 		"k3s_agent", "k3s_agents", "k3s_worker", "k3s_workers", "k3s_node", "k3s_nodes", "kube_node"}
 	clusterGroups = []string{"k3s_cluster", "k3s", "kubernetes", "k8s_cluster", "cluster", "metal"}
+	vagueGroups   = []string{"servers", "nodes"}
 )
 
 const controlNodeVariable = "k3s_control_node"
@@ -29,23 +30,46 @@ func namesKubernetes(group *ansible.Group) bool {
 	return strings.Contains(group.Name, "k3s") || strings.HasPrefix(group.Name, "kube")
 }
 
-// plainGroups returns the groups that have one of the names. A general name
-// such as servers or nodes yields to a group that is plainly about Kubernetes.
-func plainGroups(inv *ansible.Inventory, names []string) []*ansible.Group {
-	var certain, general []*ansible.Group
+// plainGroups returns the groups that have one of a role's names. Inventories
+// also hold hosts that have nothing to do with k3s, so only the most telling
+// names that have hosts count.
+func plainGroups(inv *ansible.Inventory, names, otherNames []string) []*ansible.Group {
+	var certain, likely, vague []*ansible.Group
+	isOther := func(group *ansible.Group) bool { return slices.Contains(otherNames, spelling(group)) }
+	isClusterParent := func(parent *ansible.Group) bool {
+		return isClusterGroup(parent) || parent != inv.All && slices.ContainsFunc(parent.Children, isOther)
+	}
 	for _, group := range inv.Groups {
 		switch {
 		case !slices.Contains(names, spelling(group)):
-		case namesKubernetes(group) || slices.ContainsFunc(group.Parents, isClusterGroup):
+		case namesKubernetes(group) || slices.ContainsFunc(group.Parents, isClusterParent):
 			certain = append(certain, group)
-		default:
-			general = append(general, group)
+		case !slices.Contains(vagueGroups, group.Name):
+			likely = append(likely, group)
+		case !meansMachines(inv, group):
+			vague = append(vague, group)
 		}
 	}
-	if len(hostsOf(certain)) > 0 {
-		return certain
+	var groups []*ansible.Group
+	for _, tier := range [][]*ansible.Group{certain, likely, vague} {
+		if groups = append(groups, tier...); len(hostsOf(tier)) > 0 {
+			break
+		}
 	}
-	return append(certain, general...)
+	return groups
+}
+
+// meansMachines reports whether a group named servers or nodes is about
+// machines in general: it holds the agent group, or hosts outside the cluster group.
+func meansMachines(inv *ansible.Inventory, group *ansible.Group) bool {
+	holds := func(inner *ansible.Group) bool {
+		return isClusterGroup(inner) || slices.Contains(agentGroups, spelling(inner))
+	}
+	if slices.ContainsFunc(group.Family()[1:], holds) {
+		return true
+	}
+	inCluster := setOf(hostsOf(slices.DeleteFunc(slices.Clone(inv.Groups), func(g *ansible.Group) bool { return !isClusterGroup(g) })))
+	return len(inCluster) > 0 && slices.ContainsFunc(group.Hosts(), func(host *ansible.Host) bool { return !inCluster[host] })
 }
 
 // prefixedGroups returns the children of parent named like prod_servers under prod.
@@ -84,7 +108,7 @@ type roles struct {
 }
 
 func findRoles(inv *ansible.Inventory) roles {
-	found := roles{plainGroups(inv, serverGroups), plainGroups(inv, agentGroups)}
+	found := roles{plainGroups(inv, serverGroups, agentGroups), plainGroups(inv, agentGroups, serverGroups)}
 	hasPlainServers := len(hostsOf(found.servers)) > 0
 	plainServers := familyOf(found.servers)
 	for _, parent := range inv.Groups {
@@ -181,6 +205,9 @@ func noServers(inv *ansible.Inventory, at ansible.Position, hasAgents bool) erro
 	}
 	for _, group := range inv.Groups {
 		switch nearest := ansible.Nearest(spelling(group), serverGroups); {
+		case nearest == spelling(group) && len(group.Hosts()) > 0:
+			return errorAt(group.Position, "list the k3s servers in a group named k3s_servers",
+				"%s: group %q is taken for machines in general, as it holds agents or hosts outside the cluster group", problem, group.Name)
 		case nearest == spelling(group):
 			return errorAt(group.Position, "list at least one host in it", "the server group %q is empty", group.Name)
 		case nearest != "" && !slices.Contains(agentGroups, spelling(group)) && !isClusterGroup(group):

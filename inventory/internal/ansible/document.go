@@ -147,7 +147,7 @@ func (c *treeCheck) checkKeys(mapping *yaml.Node) error {
 			return at.Errorf("put the key in quotes", "a key that starts with [ is read as a list")
 		}
 		if strings.HasPrefix(key.Value, noBreakSpace) {
-			return noBreakIndent(at)
+			return noBreakSpaces(at)
 		}
 		if key.Tag != mergeTag {
 			continue

@@ -3,6 +3,8 @@ package ansible
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -98,11 +100,18 @@ func splitWords(text string) (words []string, balanced bool) {
 	return words, quote == 0 && templates == 0
 }
 
-var escapes = strings.NewReplacer(`\\`, `\`, `\"`, `"`, `\'`, `'`, `\n`, "\n", `\t`, "\t", `\r`, "\r")
+var escape = regexp.MustCompile(`\\(U[[:xdigit:]]{8}|u[[:xdigit:]]{4}|x[[:xdigit:]]{2}|[\\'"abfnrtv])`)
 
 func unquote(value string) string {
 	if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
 		value = value[1:last]
 	}
-	return escapes.Replace(value)
+	return escape.ReplaceAllStringFunc(value, func(sequence string) string {
+		// Go accepts an escaped quote only inside that same quote.
+		r, _, _, err := strconv.UnquoteChar(sequence, sequence[1])
+		if err != nil {
+			return sequence
+		}
+		return string(r)
+	})
 }

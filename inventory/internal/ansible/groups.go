@@ -7,16 +7,12 @@ import (
 
 var groupKeys = []string{"hosts", "children", "vars"}
 
-// readYAML adds the groups of a YAML or JSON inventory. A bystander is a file
-// that merely lies in an inventory directory, and may be something else.
-func (inv *Inventory) readYAML(document Data, bystander bool) error {
+// readYAML adds the groups of a YAML or JSON inventory.
+func (inv *Inventory) readYAML(document Data) error {
 	if document.IsNull() {
 		return nil
 	}
 	if !document.IsMap() {
-		if bystander {
-			return nil
-		}
 		return document.at.Errorf("start with a group name, such as all:, and put hosts: below it",
 			"an inventory is a mapping of groups, and this file holds %s", document.Shape())
 	}
@@ -29,9 +25,6 @@ func (inv *Inventory) readYAML(document Data, bystander bool) error {
 			return entry.Value.at.Errorf("add --export --yaml to that command", "this is the output of ansible-inventory --list, which k3deck does not read yet")
 		}
 	}
-	if bystander && !slices.ContainsFunc(entries, mayBeGroup) {
-		return nil
-	}
 	for _, entry := range entries {
 		if !entry.Value.IsNull() && entry.Value.node.Anchor != "" && !mayBeGroup(entry) {
 			continue // it is there only to be aliased
@@ -41,6 +34,17 @@ func (inv *Inventory) readYAML(document Data, bystander bool) error {
 		}
 	}
 	return nil
+}
+
+// isBystander reports whether a file that lies in an inventory directory is
+// something else, such as Helm values. Ansible passes over those too.
+func isBystander(path string, document Data) bool {
+	if IsHostsFile(path) || !document.IsMap() && !document.IsList() {
+		return false
+	}
+	return !slices.ContainsFunc(document.Entries(), func(entry Entry) bool {
+		return entry.Key == "plugin" || entry.Key == "_meta" || mayBeGroup(entry)
+	})
 }
 
 // mayBeGroup lets a slip such as host: or Hosts: through, so that it is reported.
@@ -59,6 +63,9 @@ func (inv *Inventory) readGroup(entry Entry, parent *Group) error {
 		return body.at.Errorf("put hosts:, children: or vars: below it", "group %q is %s, not a mapping", name, body.Shape())
 	}
 	group := inv.addGroup(name, body.at)
+	if len(inv.Groups) > maxGroups {
+		return body.at.Errorf("split the inventory", "the inventory has more than %d groups", maxGroups)
+	}
 	if parent != nil {
 		if group == inv.All {
 			return body.at.Errorf("move it to the top of the file", "the group all cannot be a child")
@@ -136,8 +143,8 @@ func (inv *Inventory) readHosts(entry Entry, group *Group) error {
 		return err
 	}
 	pairs := entry.Value.appendPairs(nil)
-	if inv.assignments += len(names) * (1 + len(pairs)); inv.assignments > maxAssignments {
-		return at.Errorf("use smaller ranges, and group variables", "the inventory sets more than %d memberships and host variables", maxAssignments)
+	if err := inv.spend(len(names)*(1+len(pairs)), at); err != nil {
+		return err
 	}
 	for _, name := range names {
 		host := inv.hosts[name]

@@ -72,11 +72,18 @@ func (g *Group) addChild(child *Group) {
 	}
 }
 
+// addHost may repeat a host: looking for it here would be quadratic, and readers drop repeats.
 func (g *Group) addHost(host *Host) {
-	if !slices.Contains(host.groups, g) {
-		g.hosts = append(g.hosts, host)
-		host.groups = append(host.groups, g)
+	g.hosts = append(g.hosts, host)
+	host.groups = append(host.groups, g)
+}
+
+// spend counts work that ranges and nested groups multiply, and refuses too much of it.
+func (inv *Inventory) spend(assignments int, at Position) error {
+	if inv.assignments += assignments; inv.assignments > maxAssignments {
+		return at.Errorf("split the inventory", "the inventory sets more than %d group memberships and host variables", maxAssignments)
 	}
+	return nil
 }
 
 // Family returns g and every group below it, breadth first.
@@ -105,18 +112,19 @@ func (h *Host) Groups() []*Group {
 }
 
 func reachable(start []*Group, next func(*Group) []*Group) []*Group {
-	found := slices.Clone(start)
+	var found []*Group
 	seen := map[*Group]bool{}
-	for _, group := range start {
-		seen[group] = true
-	}
-	for i := 0; i < len(found); i++ {
-		for _, group := range next(found[i]) {
+	add := func(groups []*Group) {
+		for _, group := range groups {
 			if !seen[group] {
 				seen[group] = true
 				found = append(found, group)
 			}
 		}
+	}
+	add(start)
+	for i := 0; i < len(found); i++ {
+		add(next(found[i]))
 	}
 	return found
 }

@@ -3,6 +3,7 @@ package ansible
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -24,10 +25,22 @@ func parseJSON(text []byte, name string) (*yaml.Node, error) {
 	return reader.value()
 }
 
+func explainJSON(text []byte, name string) error {
+	at := Position{name, 1}
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		at.Line += bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
+	}
+	return invalidJSON(at)
+}
+
+func invalidJSON(at Position) error {
+	return at.Errorf("check the commas, quotes and brackets here, and remove any comment", "not valid JSON")
+}
+
 func (r *jsonReader) token() (json.Token, error) {
 	token, err := r.decoder.Token()
 	if err != nil {
-		return nil, r.at.Errorf("check the commas, quotes and brackets here", "not valid JSON")
+		return nil, invalidJSON(r.at)
 	}
 	offset := r.decoder.InputOffset()
 	r.at.Line += bytes.Count(r.text[r.offset:offset], []byte("\n"))

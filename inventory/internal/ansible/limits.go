@@ -8,6 +8,7 @@ const (
 	maxNesting       = 100       // of values, of groups and of directories
 	maxAliasedValues = 1_000_000 // values that aliases add to one file
 	maxHosts         = 100_000   // in one range, and in one inventory
-	maxAssignments   = 2_000_000 // memberships and inline variables, with ranges expanded
-	maxHostNameBytes = 1024
+	maxAssignments   = 1_000_000 // memberships and inline variables, with ranges expanded
+	maxGroups        = 20_000
+	maxNameBytes     = 255
 )

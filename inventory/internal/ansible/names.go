@@ -24,8 +24,8 @@ func checkName(kind, name string, at Position) error {
 	switch {
 	case name == "":
 		return at.Errorf("write a name before the colon", "a %s has no name", kind)
-	case len(name) > maxHostNameBytes:
-		return at.Errorf("shorten it", "a %s name is longer than %d bytes", kind, maxHostNameBytes)
+	case len(name) > maxNameBytes:
+		return at.Errorf("shorten it", "a %s name is longer than %d bytes", kind, maxNameBytes)
 	case strings.Contains(name, "{{"):
 		return at.Errorf("write the name out", "a %s name cannot be a template", kind)
 	case kind == "host" && strings.ContainsFunc(name, isBlankOrHidden):

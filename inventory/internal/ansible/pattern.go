@@ -34,7 +34,11 @@ func (inv *Inventory) Limit(workDir, pattern string) ([]*Host, error) {
 		switch operator {
 		case '&':
 			intersections++
-			mark = func(host *Host) { shared[host]++ }
+			mark = func(host *Host) {
+				if shared[host] == intersections-1 {
+					shared[host] = intersections
+				}
+			}
 		case '!':
 			mark = func(host *Host) { excluded[host] = true }
 		default:
@@ -123,6 +127,7 @@ func (inv *Inventory) matchTerm(term string) ([]*Host, error) {
 }
 
 // matchNames returns the hosts of the matching groups, then the matching hosts.
+// Repeats stay in, because Ansible counts them in a subscript.
 func (inv *Inventory) matchNames(term string) ([]*Host, error) {
 	expression, isRegexp := strings.CutPrefix(term, "~")
 	if group := inv.groups[term]; group != nil && !isRegexp && !strings.ContainsAny(term, ".?*[") {
@@ -150,12 +155,7 @@ func (inv *Inventory) matchNames(term string) ([]*Host, error) {
 			hosts = append(hosts, host)
 		}
 	}
-	seen := map[*Host]bool{}
-	return slices.DeleteFunc(hosts, func(host *Host) bool {
-		repeated := seen[host]
-		seen[host] = true
-		return repeated
-	}), nil
+	return hosts, nil
 }
 
 var globPart = regexp.MustCompile(`(?s)\[!?\]?[^\]]*\]|.`)

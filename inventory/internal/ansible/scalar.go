@@ -28,7 +28,6 @@ var booleans = map[string]bool{
 // what was written and what is used: whatever cannot be evaluated is refused
 // here, with a message that reads on from the variable's name.
 func (d Data) Evaluate() (Data, error) {
-	const giveIt = "write the value out, or pass it with -e @FILE"
 	switch d.tag() {
 	case "", unsafeTag, "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!seq", "!!map":
 	case vaultTag, "!vault-encrypted":
@@ -40,10 +39,23 @@ func (d Data) Evaluate() (Data, error) {
 	if strings.HasPrefix(text, "ENC[AES256_GCM,") {
 		return d, d.at.Errorf("pass the decrypted value with -e @FILE", "is encrypted with SOPS, which k3deck does not read yet")
 	}
-	if !d.isUnsafe() && (strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")) {
-		return d, d.at.Errorf(giveIt+"; tag it !unsafe if the braces are plain text", "is a Jinja template, which k3deck does not evaluate yet")
+	if d.isUnsafe() {
+		return d, nil
+	}
+	const spellOut = "write it out or pass it with -e, or tag it !unsafe if the braces are plain text"
+	if isTemplate(text) {
+		return d, d.at.Errorf(spellOut, "is a Jinja template, which k3deck does not evaluate yet")
+	}
+	for _, pair := range d.appendPairs(nil) {
+		if isTemplate(pair.Key) {
+			return d, pair.Value.at.Errorf(spellOut, "has a key that is a Jinja template, which k3deck does not evaluate yet")
+		}
 	}
 	return d, nil
+}
+
+func isTemplate(text string) bool {
+	return strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
 }
 
 // Scalar returns nil, a bool, an int, a float64 or a string, by the rules of

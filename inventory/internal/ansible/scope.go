@@ -64,7 +64,7 @@ func (s *Scope) push(layers ...layer) {
 	}
 }
 
-func (inv *Inventory) buildScopes(request Request) {
+func (inv *Inventory) buildScopes(request Request) error {
 	groupFiles := newVarsFiles(request, "group_vars")
 	hostFiles := newVarsFiles(request, "host_vars")
 	environment := groupFiles.layers(request.Environment, true)
@@ -94,6 +94,9 @@ func (inv *Inventory) buildScopes(request Request) {
 	inv.shared.push(extra)
 	for _, host := range inv.Hosts {
 		groups := slices.DeleteFunc(host.Groups(), func(g *Group) bool { return g == inv.All })
+		if err := inv.spend(len(groups), host.Position); err != nil {
+			return err
+		}
 		slices.SortFunc(groups, func(a, b *Group) int {
 			return cmp.Or(cmp.Compare(a.depth, b.depth), cmp.Compare(a.priority, b.priority), cmp.Compare(a.Name, b.Name))
 		})
@@ -107,4 +110,5 @@ func (inv *Inventory) buildScopes(request Request) {
 	if request.Environment != "" && inv.groups[request.Environment] == nil {
 		inv.groups[request.Environment] = &Group{Name: request.Environment, Children: []*Group{inv.All}}
 	}
+	return nil
 }

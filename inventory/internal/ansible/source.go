@@ -37,7 +37,9 @@ func Load(request Request) (*Inventory, error) {
 	if err := inv.reconcile(); err != nil {
 		return nil, err
 	}
-	inv.buildScopes(request)
+	if err := inv.buildScopes(request); err != nil {
+		return nil, err
+	}
 	return inv, nil
 }
 
@@ -105,10 +107,19 @@ func (inv *Inventory) readSource(path, name string, inDirectory bool) error {
 			return other
 		}
 	}
-	if err != nil {
+	if err != nil || inDirectory && isBystander(path, document) {
 		return err
 	}
-	return inv.readYAML(document, inDirectory && !IsHostsFile(path))
+	return inv.readYAML(document)
+}
+
+// IsBystander reports whether an inventory directory passes over this file for its content.
+func IsBystander(path string) bool {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return true
+	}
+	document, err := readDocument(path, path)
+	return err == nil && isBystander(path, document)
 }
 
 var iniSection = regexp.MustCompile(`^\[[^\s\],]+\]\s*([#;].*)?$`)

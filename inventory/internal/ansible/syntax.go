@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"bytes"
+	"path/filepath"
 	"regexp"
 	"sort"
 	"strconv"
@@ -28,7 +29,7 @@ func unquotedTemplate(at Position) error {
 	return at.Errorf("put the whole value in quotes", "a value that starts with {{ must be quoted")
 }
 
-func noBreakIndent(at Position) error {
+func noBreakSpaces(at Position) error {
 	return at.Errorf("replace them with ordinary spaces", "the line holds no-break spaces, as text copied from a web page does")
 }
 
@@ -47,7 +48,13 @@ func explainSyntax(err error, text []byte, name string) error {
 	case strings.Contains(indent, "\t"), says("tab character"):
 		return at.Errorf("indent with spaces", "YAML does not allow a tab in indentation")
 	case strings.Contains(line, noBreakSpace):
-		return noBreakIndent(at)
+		return noBreakSpaces(at)
+	case strings.Contains(lineAt(text, at.Line-1), ":"+noBreakSpace):
+		return noBreakSpaces(Position{name, at.Line - 1})
+	case strings.HasPrefix(line, "```"):
+		return at.Errorf("remove the ``` lines", "the file holds a Markdown code fence")
+	case filepath.Ext(name) == ".json":
+		return explainJSON(text, name)
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="):
 		return at.Errorf("finish the merge", "the file holds a merge conflict marker")
 	case templateStart.MatchString(line):
