@@ -1,0 +1,159 @@
+package widget
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+// PlanSummary says in one line what a plan would do.
+func PlanSummary(look Look, plan report.Plan) string {
+	subject := plan.Operation + " " + plan.Cluster + ": "
+	counts := map[report.Severity]int{}
+	for _, finding := range plan.Findings {
+		counts[finding.Severity]++
+	}
+	parts := []string{"nothing to do"}
+	switch {
+	case counts[report.Error] > 0:
+		parts[0] = look.Bad("blocked by " + Count(counts[report.Error], "error"))
+	case len(plan.Steps) > 0:
+		parts[0] = Count(len(plan.Steps), "step") + " on " + Count(len(plan.Nodes()), "node")
+		if n := len(DisruptiveSteps(plan)); n > 0 {
+			parts = append(parts, look.Warning(fmt.Sprintf("%d disruptive", n)))
+		}
+	}
+	if counts[report.Warning] > 0 {
+		parts = append(parts, look.Warning(Count(counts[report.Warning], "warning")))
+	}
+	return look.Strong(subject) + strings.Join(parts, ", ")
+}
+
+// DisruptiveSteps lists the steps that restart or remove something.
+func DisruptiveSteps(plan report.Plan) []report.Step {
+	return slices.DeleteFunc(slices.Clone(plan.Steps), func(step report.Step) bool { return !step.Disruptive })
+}
+
+// Steps draws a plan's steps, grouped by node.
+func Steps(look Look, plan report.Plan, withDiffs bool, width int) []string {
+	byNode, stageWidth := map[string][]report.Step{}, 0
+	for _, step := range plan.Steps {
+		byNode[step.Node] = append(byNode[step.Node], step)
+		stageWidth = max(stageWidth, Width(step.Stage))
+	}
+	var blocks [][]string
+	for _, node := range plan.Nodes() {
+		lines := []string{look.Strong(cmp.Or(node, plan.Cluster))}
+		for _, step := range byNode[node] {
+			glyph, title, style := look.Glyphs.Note, step.Title, Style(Plain)
+			if step.Deferred {
+				title += " (planned when reached)"
+			}
+			if step.Disruptive {
+				glyph, title, style = look.Glyphs.Warning, title+" (disruptive)", look.Warning
+			}
+			prefix := "  " + look.Muted(look.Fit(step.Stage, stageWidth)) + " " + style(glyph) + " "
+			lines = append(lines, Hang(prefix, title, style, width)...)
+			if withDiffs {
+				lines = append(lines, diff(look, step.Diff, Width(prefix), width)...)
+			}
+		}
+		blocks = append(blocks, lines)
+	}
+	return Paragraphs(blocks...)
+}
+
+func diff(look Look, text string, indent, width int) []string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		sign, style := " ", look.Muted
+		switch line[0] {
+		case '+':
+			sign, style = "+", look.Good
+		case '-':
+			sign, style = "-", look.Bad
+		}
+		line = strings.TrimSuffix(strings.TrimPrefix(line, sign), "\n")
+		lines = append(lines, Hang(spaces(indent)+style(sign), line, style, width)...)
+	}
+	return lines
+}
+
+// Losses lists the data that a plan destroys.
+func Losses(look Look, plan report.Plan, width int) []string {
+	if len(plan.Losses) == 0 {
+		return nil
+	}
+	lines := []string{look.Bad("This will be lost for good:")}
+	for _, loss := range plan.Losses {
+		lines = append(lines, Hang("  "+look.Bad(look.Glyphs.Failed)+" ", loss, Plain, width)...)
+	}
+	return lines
+}
+
+// Findings draws findings, the gravest first. If how is not nil, it says how
+// each choice is made: by a flag or by a key.
+func Findings(look Look, findings []report.Finding, how func(report.Choice) string, width int) []string {
+	rank := func(f report.Finding) int {
+		return slices.Index([]report.Severity{report.Error, report.Warning, report.Note}, f.Severity)
+	}
+	findings = slices.Clone(findings)
+	slices.SortStableFunc(findings, func(a, b report.Finding) int { return rank(a) - rank(b) })
+	var lines []string
+	for _, finding := range findings {
+		glyph, style := look.Glyphs.Note, look.Accent
+		switch finding.Severity {
+		case report.Error:
+			glyph, style = look.Glyphs.Failed, look.Bad
+		case report.Warning:
+			glyph, style = look.Glyphs.Warning, look.Warning
+		}
+		message := finding.Message
+		if place := finding.Place(); place != "" {
+			message = place + ": " + message
+		}
+		lines = append(lines, Hang(style(glyph+" "+string(finding.Severity))+" ", message, Plain, width)...)
+		if finding.Fix != "" {
+			lines = append(lines, Hang(look.Muted("  fix: "), finding.Fix, Plain, width)...)
+		}
+		for _, choice := range finding.Choices {
+			if how != nil {
+				lines = append(lines, Hang("  "+look.Accent(how(choice))+" ", choice.Label, Plain, width)...)
+			}
+		}
+	}
+	return lines
+}
+
+// Kubeconfig tells where a kubeconfig went, and how to use it.
+func Kubeconfig(look Look, config report.Kubeconfig, width int) []string {
+	lines := []string{look.Good(look.Glyphs.Done) + " Wrote the kubeconfig of " + config.Cluster}
+	for _, field := range [][2]string{
+		{"file", config.File}, {"context", config.Context}, {"server", config.Server}, {"backup", config.Backup},
+	} {
+		if field[1] != "" {
+			lines = append(lines, Hang("  "+look.Muted(look.Fit(field[0], 9)), field[1], Plain, width)...)
+		}
+	}
+	return Paragraphs(lines, Findings(look, config.Findings, nil, width), Hang("", Export(config.File), look.Accent, width))
+}
+
+// Export is the shell command that points kubectl at a file.
+func Export(kubeconfig string) string { return "export KUBECONFIG=" + shellquote.Join(kubeconfig) }
+
+// Paragraphs joins the blocks that are not empty, with a blank line between.
+func Paragraphs(blocks ...[]string) []string {
+	var lines []string
+	for _, block := range blocks {
+		if len(lines) > 0 && len(block) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, block...)
+	}
+	return lines
+}

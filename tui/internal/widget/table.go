@@ -1,0 +1,140 @@
+package widget
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	tea "github.com/charmbracelet/bubbletea"
+)
+
+const (
+	columnGap = 2
+	// A last column with less room than this is left out.
+	narrowestColumn = 8
+)
+
+// Columns aligns rows of cells. Columns that do not fit are dropped from the right.
+func Columns(look Look, rows [][]string, width int) []string {
+	widths := columnWidths(rows, width)
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		lines[i] = alignRow(look, row, widths)
+	}
+	return lines
+}
+
+func columnWidths(rows [][]string, room int) []int {
+	var widths []int
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], Width(OneLine(cell)))
+		}
+	}
+	for i := range widths {
+		if i == 0 && len(widths) > 1 {
+			// One long name must not push every other column out of sight.
+			widths[0] = min(widths[0], max(room/2, room-widths[1]-columnGap))
+		}
+		if widths[i] > room {
+			if i == 0 || i == len(widths)-1 && room >= narrowestColumn {
+				return append(widths[:i], room)
+			}
+			return widths[:i]
+		}
+		room -= widths[i] + columnGap
+	}
+	return widths
+}
+
+func alignRow(look Look, row []string, widths []int) string {
+	var line strings.Builder
+	for i, cell := range row[:min(len(row), len(widths))] {
+		line.WriteString(look.Fit(cell, widths[i]) + spaces(columnGap))
+	}
+	return strings.TrimRight(line.String(), " ")
+}
+
+// Row is one line of a Table. The cursor stays on its Key when rows change.
+type Row struct {
+	Key    string
+	Cells  []string
+	Marked bool
+}
+
+// Table is rows with a cursor and a filter.
+type Table struct {
+	Header []string
+	Filter Filter
+
+	rows                 []Row
+	cursor, offset, page int
+}
+
+// SetRows replaces the rows with those that pass the filter.
+func (t *Table) SetRows(rows []Row) {
+	selected := t.Selected()
+	t.rows = slices.DeleteFunc(rows, func(row Row) bool { return !t.Filter.Keeps(row.Cells...) })
+	if i := slices.IndexFunc(t.rows, func(row Row) bool { return row.Key == selected }); i >= 0 {
+		t.cursor = i
+	}
+	t.cursor = max(0, min(t.cursor, len(t.rows)-1))
+}
+
+// Selected is the key of the row under the cursor, or "" if there is none.
+func (t *Table) Selected() string {
+	if len(t.rows) == 0 {
+		return ""
+	}
+	return t.rows[t.cursor].Key
+}
+
+// Press moves the cursor.
+func (t *Table) Press(msg tea.KeyMsg) {
+	t.cursor = NewMotion().Move(msg, t.cursor, t.page, len(t.rows)-1)
+}
+
+// View returns the header and the rows in sight.
+func (t *Table) View(look Look, focused bool, width, height int) []string {
+	const gutter = 2 // the cursor and the mark
+	if len(t.rows) == 0 && t.Filter.Active() {
+		return []string{look.Muted("No match.")}
+	}
+	cells := [][]string{t.Header}
+	for _, row := range t.rows {
+		cells = append(cells, row.Cells)
+	}
+	widths := columnWidths(cells, width-gutter)
+	var lines []string
+	if t.Header != nil {
+		lines = append(lines, spaces(gutter)+look.Muted(alignRow(look, t.Header, widths)))
+	}
+	t.page = max(1, height-len(lines))
+	t.offset = max(0, t.cursor-t.page+1, min(t.offset, t.cursor, len(t.rows)-t.page))
+	for i := t.offset; i < min(len(t.rows), t.offset+t.page); i++ {
+		row, cursor, mark := slices.Clone(t.rows[i].Cells), " ", " "
+		if i == t.cursor {
+			cursor = look.Muted(look.Glyphs.Cursor)
+			if focused {
+				cursor, row[0] = look.Strong(look.Accent(look.Glyphs.Cursor)), look.Strong(look.Accent(row[0]))
+			}
+		}
+		if t.rows[i].Marked {
+			mark = look.Warning(look.Glyphs.Mark)
+		}
+		lines = append(lines, cursor+mark+alignRow(look, row, widths))
+	}
+	return lines
+}
+
+// Footer shows the filter and, if not every row was in sight, the position.
+func (t *Table) Footer(look Look) string {
+	position := ""
+	if len(t.rows) > t.page {
+		position = look.Muted(fmt.Sprintf("%d of %d", t.cursor+1, len(t.rows)))
+	}
+	return look.Join(t.Filter.View(look), position)
+}
