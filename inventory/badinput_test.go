@@ -118,7 +118,8 @@ func TestLimitsAreEnforced(t *testing.T) {
 	}
 	for _, c := range []struct{ want, content string }{
 		{"larger than 8 MiB", strings.Repeat("#", 8<<20+1)},
-		{"more than 400000 items", "a: [" + strings.Repeat("1,", 400_000) + "]"},
+		{"more than 300000 items", "a: [" + strings.Repeat("1,", 300_000) + "]"},
+		{"more than 300000 items", strings.Repeat("a:\tb\n", 300_001)},
 		{"nested more than 100", "a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200)},
 		{"nested more than 100", strings.Repeat("[", 200) + strings.Repeat("]", 200)},
 		{"nested more than 100", "a: " + strings.Repeat("[", 11_000)},

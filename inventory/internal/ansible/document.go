@@ -46,11 +46,14 @@ func parseDocument(raw []byte, name string) (Data, error) {
 	return Data{node: root, at: Position{name, root.Line}}, nil
 }
 
+// itemSeparators ends with the Unicode line breaks, which YAML 1.1 honours.
+var itemSeparators = []string{": ", ":\t", ":\n", "- ", "-\n", "? ", "?\t", "?\n", ",", "[", "{", "\u0085", "\u2028", "\u2029"}
+
 // checkDensity bounds the parser's memory, which grows with the number of
 // items rather than with bytes.
 func checkDensity(text []byte, name string) error {
 	items := 0
-	for _, separator := range []string{": ", ":\n", "- ", "-\n", "? ", "?\n", ",", "[", "{"} {
+	for _, separator := range itemSeparators {
 		items += bytes.Count(text, []byte(separator))
 	}
 	if items > maxFileItems {

@@ -4,7 +4,7 @@ package ansible
 // damaged or hostile file can cost.
 const (
 	maxFileBytes     = 8 << 20
-	maxFileItems     = 400_000   // separators in one file; see checkDensity
+	maxFileItems     = 300_000   // separators in one file; see checkDensity
 	maxNesting       = 100       // of values, of groups and of directories
 	maxAliasedValues = 1_000_000 // values that aliases add to one file
 	maxHosts         = 100_000   // in one range, and in one inventory

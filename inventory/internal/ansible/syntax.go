@@ -13,7 +13,7 @@ import (
 const (
 	noBreakSpace = "\u00a0"
 	// Locating a fault parses the file several times, so large files keep the parser's own line.
-	maxBytesToLocate = 256 << 10
+	maxBytesToLocate = 1 << 20
 )
 
 var (
