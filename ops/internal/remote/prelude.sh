@@ -55,3 +55,16 @@ holds() {
 change_running() {
   [ -s "$RUNTIME/change.pid" ] && read -r change_pid <"$RUNTIME/change.pid" && [ -d "/proc/$change_pid" ]
 }
+
+# export_lines TEXT: export each NAME=VALUE line, such as a proxy's address.
+export_lines() {
+  export_rest=$1
+  while [ -n "$export_rest" ]; do
+    export_line=${export_rest%%"$NEWLINE"*}
+    export_rest=${export_rest#"$export_line"}
+    export_rest=${export_rest#"$NEWLINE"}
+    [ -z "$export_line" ] || export "${export_line?}"
+  done
+}
+NEWLINE='
+'
