@@ -1,0 +1,138 @@
+package sshhost
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/k3deck/k3deck/ops/internal/remote/hostkeys"
+)
+
+const (
+	// sshd starts to drop connections when 10 are logging in (MaxStartups).
+	maxHandshakes = 8
+	maxRetries    = 5
+)
+
+// connect logs in to the target. Its error names the place.
+func (p *Pool) connect(ctx context.Context, t *target) (*connection, error) {
+	backoff := p.timing.firstBackoff
+	for retries := 0; ; retries++ {
+		var jump *connection
+		var err error
+		if t.jump != nil {
+			if jump, err = p.connection(ctx, t.jump); err != nil {
+				return nil, err
+			}
+		}
+		c, err := p.tryOnce(ctx, t, jump)
+		if err == nil {
+			return c, nil
+		}
+		unreachable, _ := errors.AsType[*unreachableError](err)
+		unknown, _ := errors.AsType[*hostkeys.UnknownError](err)
+		switch {
+		case unknown != nil && (retries < maxRetries || ctx.Err() != nil):
+			err = p.askAboutHostKey(ctx, t, unknown)
+		case unreachable != nil && unreachable.mayPass && retries < maxRetries:
+			// The random part keeps a refused burst from returning as a burst.
+			err = pause(ctx, backoff/2+rand.N(backoff))
+			backoff *= 2
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", t.place(), err)
+		}
+	}
+}
+
+func (p *Pool) tryOnce(ctx context.Context, t *target, jump *connection) (*connection, error) {
+	// Behind one proxy command there is most likely one bastion.
+	sshd := cmp.Or(t.proxy.template, t.hostPort()+" "+t.via())
+	slots := p.handshakes.get(sshd, func() semaphore { return make(semaphore, maxHandshakes) })
+	if err := slots.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer slots.release()
+
+	ctx, clock, stop := withDeadline(ctx, t.timeout)
+	defer stop()
+	wire, err := p.dial(ctx, t, jump)
+	if err != nil {
+		return nil, explainDial(t, cmp.Or(context.Cause(ctx), err))
+	}
+	c, err := p.handshake(ctx, clock, t, wire)
+	if err != nil {
+		_ = wire.Close()
+		return nil, err
+	}
+	c.jump = jump
+	p.spawn(func() { c.watch(p.timing.keepAliveTick) })
+	return c, nil
+}
+
+func (p *Pool) dial(ctx context.Context, t *target, jump *connection) (net.Conn, error) {
+	switch {
+	case jump != nil:
+		return jump.forward(ctx, t.hostPort())
+	case t.proxy.command != "":
+		return p.startProxy(t.proxy)
+	}
+	return new(net.Dialer).DialContext(ctx, t.network, t.hostPort())
+}
+
+func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire net.Conn) (*connection, error) {
+	hostKeyAlgorithms, err := p.hostKeys.Prefer(t.hostKeys, t.algorithms.hostKeys)
+	if err != nil {
+		return nil, err
+	}
+	login := p.newLogin(ctx, clock, t)
+	defer login.close()
+
+	var mu sync.Mutex // the key is checked on a goroutine of the library
+	var hostKeyErr error
+	counted := &countedConn{Conn: wire}
+	stopClosing := context.AfterFunc(ctx, func() { _ = wire.Close() })
+	conn, channels, requests, err := ssh.NewClientConn(counted, t.hostPort(), &ssh.ClientConfig{
+		Config:            ssh.Config{Ciphers: t.algorithms.ciphers, KeyExchanges: t.algorithms.keyExchanges, MACs: t.algorithms.macs},
+		User:              t.user,
+		AuthCallback:      login.next,
+		HostKeyAlgorithms: hostKeyAlgorithms,
+		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+			mu.Lock()
+			defer mu.Unlock()
+			hostKeyErr = p.checkHostKey(t, key)
+			return hostKeyErr
+		},
+	})
+	var c *connection
+	if err == nil {
+		c = p.newConnection(ssh.NewClient(conn, channels, requests), counted)
+	}
+	interrupted := !stopClosing()
+	mu.Lock()
+	defer mu.Unlock()
+	switch {
+	case hostKeyErr != nil:
+		return nil, hostKeyErr
+	case interrupted:
+		if c != nil {
+			c.cancel(errDropped)
+		}
+		return nil, explainSilence(t, wire, context.Cause(ctx))
+	case err == nil:
+		login.succeeded()
+		return c, nil
+	case login.begun:
+		return nil, login.explain(err)
+	}
+	return nil, explainHandshake(wire, err)
+}

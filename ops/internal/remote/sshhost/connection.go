@@ -1,0 +1,162 @@
+package sshhost
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+const (
+	maxSessions = 10 // sshd's default MaxSessions
+
+	// Counted in ticks rather than by the clock, which leaps when a laptop sleeps.
+	ticksBeforePing = 2
+	ticksBeforeDead = 5
+)
+
+var errDropped = errors.New("the connection was lost")
+
+// connection is a logged-in SSH connection.
+type connection struct {
+	pool   *Pool
+	client *ssh.Client
+	wire   *countedConn
+	jump   *connection
+
+	// ctx ends, with the reason, when the connection does.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	sessions     semaphore
+	openSessions atomic.Int64
+}
+
+// countedConn shows whether anything still arrives.
+type countedConn struct {
+	net.Conn
+	reads atomic.Int64
+}
+
+func (c *countedConn) Read(buffer []byte) (int, error) {
+	n, err := c.Conn.Read(buffer)
+	c.reads.Add(1)
+	return n, err
+}
+
+func (p *Pool) newConnection(client *ssh.Client, wire *countedConn) *connection {
+	c := &connection{pool: p, client: client, wire: wire, sessions: make(semaphore, maxSessions)}
+	c.ctx, c.cancel = context.WithCancelCause(p.ctx)
+	return c
+}
+
+// watch closes the connection when the peer has gone quiet, or the pool closes.
+// Any traffic counts as life: in an upload, a ping may queue behind megabytes.
+func (c *connection) watch(tick time.Duration) {
+	defer func() { _ = c.wire.Close() }()
+	c.pool.spawn(func() {
+		_ = c.client.Wait() // however it ended, it is lost
+		c.cancel(errDropped)
+	})
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	var pinging atomic.Bool
+	reads, quietTicks := c.wire.reads.Load(), 0
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		quietTicks++
+		if now := c.wire.reads.Load(); now != reads {
+			reads, quietTicks = now, 0
+		}
+		if quietTicks >= ticksBeforeDead {
+			c.cancel(fmt.Errorf("%w (no answer for %s)", errDropped, ticksBeforeDead*tick))
+		} else if quietTicks >= ticksBeforePing && pinging.CompareAndSwap(false, true) {
+			c.pool.spawn(func() {
+				_, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil) // any reply will do
+				pinging.Store(false)
+			})
+		}
+	}
+}
+
+// lost marks the connection as ended, and says why it did.
+func (c *connection) lost() error {
+	c.cancel(errDropped)
+	return context.Cause(c.ctx)
+}
+
+type channel struct {
+	ssh.Channel
+	requests <-chan *ssh.Request
+}
+
+// open returns *ssh.OpenChannelError if the server refuses, and errDropped if
+// the connection has ended.
+func (c *connection) open(ctx context.Context, kind string, payload []byte) (channel, error) {
+	type result struct {
+		channel
+		err error
+	}
+	results := make(chan result)
+	c.pool.spawn(func() {
+		opened, requests, err := c.client.OpenChannel(kind, payload)
+		select {
+		case results <- result{channel{opened, requests}, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = opened.Close()
+				ssh.DiscardRequests(requests)
+			}
+		}
+	})
+	select {
+	case r := <-results:
+		if _, refused := errors.AsType[*ssh.OpenChannelError](r.err); r.err != nil && !refused {
+			return channel{}, c.lost()
+		}
+		return r.channel, r.err
+	case <-ctx.Done():
+		return channel{}, context.Cause(ctx)
+	}
+}
+
+// forward opens a TCP connection from the host.
+func (c *connection) forward(ctx context.Context, address string) (net.Conn, error) {
+	host, portText, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a port", portText)
+	}
+	opened, err := c.open(ctx, "direct-tcpip", ssh.Marshal(struct {
+		Host       string
+		Port       uint32
+		OriginHost string
+		OriginPort uint32
+	}{host, uint32(port), "127.0.0.1", 65535})) // the origin that ssh -W gives
+	if err != nil {
+		return nil, err
+	}
+	c.pool.spawn(func() { ssh.DiscardRequests(opened.requests) })
+	return c.pool.newStream(address, opened, halfCloser{opened}, func() { _ = opened.Close() }), nil
+}
+
+// halfCloser ends only the sending side of a channel when it is closed.
+type halfCloser struct{ channel ssh.Channel }
+
+var _ io.WriteCloser = halfCloser{}
+
+func (h halfCloser) Write(data []byte) (int, error) { return h.channel.Write(data) }
+func (h halfCloser) Close() error                   { return h.channel.CloseWrite() }
