@@ -87,7 +87,7 @@ func TestStandinRunsPodsAndUninstalls(t *testing.T) {
 		on(t, host, script)
 		left := on(t, host, `set +e
 			ls -d /usr/local/bin/* /etc/systemd/system/k3s* /etc/rancher/k3s /var/lib/rancher/k3s /var/lib/kubelet /run/k3s
-			pgrep -l 'kube|kine|containerd|httpd'
+			ps -eo comm | grep -E 'k3s|kube|kine|containerd|httpd'
 			ip route show root 10.42.0.0/16`)
 		if left != "" {
 			t.Errorf("%s left on %s:\n%s", script, host, left)

@@ -2,7 +2,8 @@
 # Settings and small functions that every other file uses.
 
 REPO=$(cd "$HERE/../.." && pwd)
-export K3DECK_LAB_DIR=${K3DECK_LAB_DIR:-/var/tmp/k3deck-lab}
+K3DECK_LAB_DIR=$(realpath -m "${K3DECK_LAB_DIR:-/var/tmp/k3deck-lab}")
+export K3DECK_LAB_DIR
 CACHE=$K3DECK_LAB_DIR/cache # kept by down
 RUN=$K3DECK_LAB_DIR/run     # removed by down
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"path/filepath"
 	"time"
 )
@@ -52,6 +53,12 @@ func (s *server) memberName() (string, error) {
 
 func (s *server) startEtcd(ctx context.Context) error {
 	s.etcd = newClient(etcdURL, nil)
+	if !s.hasEtcdData() {
+		// A join that failed may have left a member name, made from another node name.
+		if err := os.RemoveAll(s.path(etcdDir)); err != nil {
+			return err
+		}
+	}
 	name, err := s.memberName()
 	if err != nil {
 		return err

@@ -61,7 +61,8 @@ func (s *service) start(cmd *exec.Cmd, grace time.Duration) error {
 		err := cmd.Start()
 		started <- err
 		if err == nil {
-			s.fail(fmt.Errorf("%s exited: %v", name, cmd.Wait()))
+			_ = cmd.Wait() // a clean exit is a failure too
+			s.fail(fmt.Errorf("%s exited: %s", name, cmd.ProcessState))
 		}
 	}()
 	if err := <-started; err != nil {
