@@ -13,6 +13,8 @@ import (
 	"github.com/kballard/go-shellquote"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/k3deck/k3deck/ops/internal/remote/sshconfig"
 )
 
 // Host says under which name, and in which files, a host's key is kept.
@@ -195,12 +197,18 @@ func (s *Store) Record(host Host, key ssh.PublicKey) error {
 	if !ok {
 		return err
 	}
+	if !sshconfig.IsPlainName(host.Name) { // a * or a comma would vouch for other hosts too
+		return fmt.Errorf("cannot record the host key under the name %q; use letters, digits, dots and dashes in HostName and HostKeyAlias", host.Name)
+	}
 	name := host.entryName()
 	if host.Hash {
 		name = knownhosts.HashHostname(name)
 	}
 	if err := s.files[host.Files[0]].add(name + " " + string(ssh.MarshalAuthorizedKey(unknown.Key))); err != nil {
 		return fmt.Errorf("cannot record the host key: %w; make the file writable, or set UserKnownHostsFile", err)
+	}
+	if s.check(host, key) != nil { // a link to /dev/null, say
+		return fmt.Errorf("cannot record the host key: %s does not keep what is written to it; set UserKnownHostsFile to an ordinary file", host.Files[0])
 	}
 	return nil
 }

@@ -51,8 +51,8 @@ type exchange struct {
 	err          error
 }
 
-// Run sends the calls and returns what each printed. When one fails, it returns
-// the outputs of those before it.
+// Run sends the calls and returns what each printed. With a *remote.ScriptError
+// it returns the outputs of the calls before that one.
 func Run(ctx context.Context, process Process, become Become, calls []remote.Call) ([]string, error) {
 	marker := "k3deck-" + rand.Text() + ":"
 	x := &exchange{
@@ -73,14 +73,12 @@ func Run(ctx context.Context, process Process, become Become, calls []remote.Cal
 	go x.read(process.Stderr, &x.stderr)
 	go x.write()
 
+	x.sendWhatIsDue()
 	for x.err == nil && !x.finished() {
-		x.sendWhatIsDue()
-		if x.err != nil {
-			break
-		}
 		select {
 		case event := <-x.events:
 			event()
+			x.sendWhatIsDue()
 		case <-x.timer.C:
 			x.err = x.timedOut()
 		case <-ctx.Done():
@@ -105,6 +103,8 @@ func (x *exchange) result() ([]string, error) {
 	if x.failedStatus != 0 {
 		succeeded--
 		x.err = &remote.ScriptError{Script: x.calls[succeeded].Script.Name, Status: x.failedStatus, Tail: x.logs[succeeded].tail}
+	} else if x.err != nil {
+		return nil, x.err
 	}
 	var outputs []string
 	for i := range succeeded {
@@ -174,7 +174,8 @@ func (x *exchange) write() {
 
 func (x *exchange) copyInput(reader io.Reader) bool {
 	buffer := make([]byte, 32<<10)
-	for {
+	// Passing through Run's goroutine leaves the caller's reader alone once Run has returned.
+	for x.post(func() {}) {
 		n, err := reader.Read(buffer)
 		if n > 0 {
 			if _, err := x.process.Stdin.Write(buffer[:n]); err != nil {
@@ -189,6 +190,7 @@ func (x *exchange) copyInput(reader io.Reader) bool {
 			return false
 		}
 	}
+	return false
 }
 
 func (x *exchange) read(reader io.Reader, into *sections) {

@@ -102,7 +102,7 @@ func (s *Settings) tokenValue(match string) (string, bool) {
 	case "%n":
 		return s.alias, true
 	case "%k":
-		return cmp.Or(s.Value("hostkeyalias"), s.alias), true
+		return cmp.Or(strings.ToLower(s.Value("hostkeyalias")), s.alias), true
 	case "%p":
 		return strconv.Itoa(s.Port()), true
 	case "%r":

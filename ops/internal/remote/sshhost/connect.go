@@ -38,7 +38,7 @@ func (p *Pool) connect(ctx context.Context, t *target) (*connection, error) {
 		unreachable, _ := errors.AsType[*unreachableError](err)
 		unknown, _ := errors.AsType[*hostkeys.UnknownError](err)
 		switch {
-		case unknown != nil && (retries < maxRetries || ctx.Err() != nil):
+		case unknown != nil:
 			err = p.askAboutHostKey(ctx, t, unknown)
 		case unreachable != nil && unreachable.mayPass && retries < maxRetries:
 			// The random part keeps a refused burst from returning as a burst.
@@ -67,22 +67,20 @@ func (p *Pool) tryOnce(ctx context.Context, t *target, jump *connection) (*conne
 	defer stop()
 	wire, err := p.dial(ctx, t, jump)
 	if err != nil {
-		return nil, explainDial(t, cmp.Or(context.Cause(ctx), err))
+		return nil, explainDial(t, err)
 	}
 	c, err := p.handshake(ctx, clock, t, wire)
 	if err != nil {
 		_ = wire.Close()
 		return nil, err
 	}
-	c.jump = jump
-	p.spawn(func() { c.watch(p.timing.keepAliveTick) })
 	return c, nil
 }
 
 func (p *Pool) dial(ctx context.Context, t *target, jump *connection) (net.Conn, error) {
 	switch {
 	case jump != nil:
-		return jump.forward(ctx, t.hostPort())
+		return jump.forwardWithin(ctx, t.timeout, t.hostPort())
 	case t.proxy.command != "":
 		return p.startProxy(t.proxy)
 	}
@@ -115,7 +113,7 @@ func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire n
 	})
 	var c *connection
 	if err == nil {
-		c = p.newConnection(ssh.NewClient(conn, channels, requests), counted)
+		c = p.newConnection(conn, counted, channels, requests)
 	}
 	interrupted := !stopClosing()
 	mu.Lock()
@@ -124,9 +122,6 @@ func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire n
 	case hostKeyErr != nil:
 		return nil, hostKeyErr
 	case interrupted:
-		if c != nil {
-			c.cancel(errDropped)
-		}
 		return nil, explainSilence(t, wire, context.Cause(ctx))
 	case err == nil:
 		login.succeeded()

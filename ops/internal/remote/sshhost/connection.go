@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strconv"
 	"sync/atomic"
@@ -15,6 +14,7 @@ import (
 
 const (
 	maxSessions = 10 // sshd's default MaxSessions
+	keepAlive   = "keepalive@openssh.com"
 
 	// Counted in ticks rather than by the clock, which leaps when a laptop sleeps.
 	ticksBeforePing = 2
@@ -26,14 +26,14 @@ var errDropped = errors.New("the connection was lost")
 // connection is a logged-in SSH connection.
 type connection struct {
 	pool   *Pool
-	client *ssh.Client
+	client ssh.Conn
 	wire   *countedConn
-	jump   *connection
 
 	// ctx ends, with the reason, when the connection does.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
+	pinging      atomic.Bool
 	sessions     semaphore
 	openSessions atomic.Int64
 }
@@ -47,26 +47,42 @@ type countedConn struct {
 func (c *countedConn) Read(buffer []byte) (int, error) {
 	n, err := c.Conn.Read(buffer)
 	c.reads.Add(1)
+	acknowledgeNow(c.Conn)
 	return n, err
 }
 
-func (p *Pool) newConnection(client *ssh.Client, wire *countedConn) *connection {
+func (p *Pool) newConnection(client ssh.Conn, wire *countedConn, channels <-chan ssh.NewChannel, requests <-chan *ssh.Request) *connection {
 	c := &connection{pool: p, client: client, wire: wire, sessions: make(semaphore, maxSessions)}
 	c.ctx, c.cancel = context.WithCancelCause(p.ctx)
+	p.spawn(func() { c.watch(p.timing.keepAliveTick) })
+	p.spawn(func() { c.answerRequests(requests) })
+	p.spawn(func() {
+		for channel := range channels {
+			_ = channel.Reject(ssh.Prohibited, "k3deck forwards nothing to its own machine")
+		}
+	})
 	return c
+}
+
+// answerRequests declines the server's requests until the connection ends.
+func (c *connection) answerRequests(requests <-chan *ssh.Request) {
+	defer c.cancel(errDropped)
+	for request := range requests {
+		_ = request.Reply(false, nil)
+		if request.Type == "hostkeys-00@openssh.com" {
+			// sshd sends this after log-in, and holds its next packet until this one
+			// is acknowledged. A jump host takes 40 ms to do so, unless it has data to send.
+			_, _, _ = c.client.SendRequest(keepAlive, false, nil)
+		}
+	}
 }
 
 // watch closes the connection when the peer has gone quiet, or the pool closes.
 // Any traffic counts as life: in an upload, a ping may queue behind megabytes.
 func (c *connection) watch(tick time.Duration) {
 	defer func() { _ = c.wire.Close() }()
-	c.pool.spawn(func() {
-		_ = c.client.Wait() // however it ended, it is lost
-		c.cancel(errDropped)
-	})
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	var pinging atomic.Bool
 	reads, quietTicks := c.wire.reads.Load(), 0
 	for {
 		select {
@@ -80,13 +96,32 @@ func (c *connection) watch(tick time.Duration) {
 		}
 		if quietTicks >= ticksBeforeDead {
 			c.cancel(fmt.Errorf("%w (no answer for %s)", errDropped, ticksBeforeDead*tick))
-		} else if quietTicks >= ticksBeforePing && pinging.CompareAndSwap(false, true) {
-			c.pool.spawn(func() {
-				_, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil) // any reply will do
-				pinging.Store(false)
-			})
+		} else if quietTicks >= ticksBeforePing {
+			c.ping()
 		}
 	}
+}
+
+// ping provokes traffic from a peer that is alive.
+func (c *connection) ping() {
+	if c.pinging.CompareAndSwap(false, true) {
+		c.pool.spawn(func() {
+			_, _, _ = c.client.SendRequest(keepAlive, true, nil) // any reply will do
+			c.pinging.Store(false)
+		})
+	}
+}
+
+// forwardWithin is forward, but tells a destination that does not answer from
+// a connection that has died unnoticed, which it gives up. ctx ends after limit.
+func (c *connection) forwardWithin(ctx context.Context, limit time.Duration, address string) (net.Conn, error) {
+	tick, reads := c.pool.timing.keepAliveTick, c.wire.reads.Load()
+	defer time.AfterFunc(tick/2, c.ping).Stop()
+	conn, err := c.forward(ctx, address)
+	if errors.Is(err, errTimedOut) && limit >= ticksBeforePing*tick && c.wire.reads.Load() == reads {
+		return nil, c.lost()
+	}
+	return conn, err
 }
 
 // lost marks the connection as ended, and says why it did.
@@ -155,8 +190,6 @@ func (c *connection) forward(ctx context.Context, address string) (net.Conn, err
 
 // halfCloser ends only the sending side of a channel when it is closed.
 type halfCloser struct{ channel ssh.Channel }
-
-var _ io.WriteCloser = halfCloser{}
 
 func (h halfCloser) Write(data []byte) (int, error) { return h.channel.Write(data) }
 func (h halfCloser) Close() error                   { return h.channel.CloseWrite() }

@@ -1,6 +1,7 @@
 package sshhost
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -64,7 +65,8 @@ func explainDial(t *target, err error) error {
 		return unreachable("connection refused; check that sshd is running and listens on port %d", t.port)
 	case says("no route"), says("unreachable"), says("host is down"):
 		return unreachable("no route to the host; check that it is on, its address, and any VPN or firewall")
-	case says("timed out"), says("timeout"):
+	// Go's dialler reports the end of its context as a cancellation, whatever the cause.
+	case says("timed out"), says("timeout"), errors.Is(err, context.Canceled):
 		return unreachable("timed out after %s; check that the host is on, its address, and any VPN or firewall", t.timeout)
 	case isHangUp(err):
 		return explainHandshake(nil, err)

@@ -185,10 +185,11 @@ func (l *login) explain(err error) error {
 		return failure
 	}
 	var causes []string
-	advice := "check the user name and its authorized_keys, or name the right key in ansible_ssh_private_key_file"
+	keySetting, passwordSource := "ansible_ssh_private_key_file", "set ansible_password"
 	if l.target.isJump {
-		advice = "check the user name and its authorized_keys, or name the right key in IdentityFile for the jump host"
+		keySetting, passwordSource = "its IdentityFile", "type the password in a terminal"
 	}
+	advice := "check the user name and its authorized_keys, or name the right key in " + keySetting
 	if len(l.offered) > 0 {
 		causes = append(causes, "no key was accepted (offered: "+keys+")")
 	} else if l.stepsPassed == 0 && slices.Contains(l.serverMethods, methodKey) && slices.Contains(l.target.methods, methodKey) {
@@ -203,9 +204,9 @@ func (l *login) explain(err error) error {
 		causes, advice = append(causes, "it prompts for a code or another answer"), "run k3deck in a terminal and answer it"
 	case l.password != "" && !l.passwordGood:
 		l.judgePassword(false)
-		causes, advice = append(causes, "the password was refused"), "check the user name and the password (ansible_password)"
+		causes, advice = append(causes, "the password was refused"), "check the user name, and "+passwordSource
 	case l.stopped != nil:
-		causes, advice = append(causes, "it would take a password"), advice+", or set ansible_password"
+		causes, advice = append(causes, "it would take a password"), advice+", or "+passwordSource
 	case len(causes) == 0:
 		causes, advice = []string{"it wants " + oneLine(strings.Join(l.serverMethods, " or "))}, "enable publickey or password on both sides"
 	}

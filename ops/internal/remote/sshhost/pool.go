@@ -35,8 +35,17 @@ type Options struct {
 type timing struct {
 	keepAliveTick time.Duration
 	firstBackoff  time.Duration
+	// sessionPatience is how long sshd may refuse a session while none is open.
+	sessionPatience time.Duration
 	// jumpFailureStands is how long a jump host's failure answers for the nodes behind it.
 	jumpFailureStands time.Duration
+}
+
+var usualTiming = timing{
+	keepAliveTick:     5 * time.Second,
+	firstBackoff:      100 * time.Millisecond,
+	sessionPatience:   time.Second,
+	jumpFailureStands: time.Second,
 }
 
 var errClosed = errors.New("k3deck is closing its connections")
@@ -69,7 +78,7 @@ func NewPool(options Options) *Pool {
 	options.Secrets.Add(options.BecomePassword)
 	p := &Pool{
 		options:  options,
-		timing:   timing{keepAliveTick: 5 * time.Second, firstBackoff: 100 * time.Millisecond, jumpFailureStands: time.Second},
+		timing:   usualTiming,
 		prompter: newPrompter(options.Ask, options.Secrets),
 	}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())

@@ -114,7 +114,6 @@ func (p *prompter) judge(key, text string, worked bool) {
 			a.text, a.proven = text, true
 		case !worked && a.text == text && !a.proven:
 			a.text = ""
-			a.declines++
 		}
 	})
 }

@@ -2,6 +2,8 @@ package sshhost
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
@@ -66,6 +68,9 @@ func (r *resolver) resolve(alias string, options []sshconfig.Option, configFile 
 	config, err := r.pool.configs.get(configFile, func() func() (*sshconfig.Config, error) {
 		return sync.OnceValues(func() (*sshconfig.Config, error) { return sshconfig.Load(configFile) })
 	})()
+	if errors.Is(err, fs.ErrNotExist) && configFile == r.vars.configFile {
+		err = r.vars.configFrom.Errorf("correct the path, which starts at the playbook directory", "the file after -F does not exist")
+	}
 	if r.fail(err) {
 		return nil
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/k3deck/k3deck/ops/internal/remote/shell"
 )
 
+var errNoSession = errors.New("sshd refuses to start a session; check MaxSessions in its sshd_config")
+
 // sshCarrier starts commands and opens connections on a target.
 type sshCarrier struct {
 	pool   *Pool
@@ -35,7 +37,7 @@ func (s sshCarrier) use(ctx context.Context, open func(*connection) error) error
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case !errors.Is(err, errDropped):
+		case !errors.Is(err, errDropped) && !errors.Is(err, errNoSession):
 			return fmt.Errorf("%s: %w", s.place(), err)
 		case isRetry:
 			return fmt.Errorf("%s: %w", s.place(), withDropAdvice(err))
@@ -54,7 +56,7 @@ func (s sshCarrier) dial(ctx context.Context, address string) (conn net.Conn, er
 	err = s.use(ctx, func(c *connection) error {
 		ctx, _, stop := withDeadline(ctx, s.target.timeout)
 		defer stop()
-		conn, err = c.forward(ctx, address)
+		conn, err = c.forwardWithin(ctx, s.target.timeout, address)
 		refusal, refused := errors.AsType[*ssh.OpenChannelError](err)
 		switch {
 		case isProhibited(err):
@@ -113,10 +115,10 @@ func (c *connection) openSession(ctx context.Context, limit time.Duration) (chan
 		if idle += delay; c.openSessions.Load() > 0 {
 			idle = 0
 		}
-		if idle > 10*c.pool.timing.firstBackoff {
+		if idle > c.pool.timing.sessionPatience {
 			// Scripts that were given up on may hold every session; a new connection has none.
-			c.cancel(fmt.Errorf("%w (sshd refuses to start a session: see MaxSessions in its sshd_config)", errDropped))
-			return session, c.lost()
+			c.cancel(errDropped)
+			return session, errNoSession
 		}
 		if err := pause(ctx, delay); err != nil {
 			return session, err

@@ -19,6 +19,7 @@ type variables struct {
 	// options are in the order in which Ansible passes them to ssh.
 	options    []sshconfig.Option
 	configFile string
+	configFrom inventory.Value
 	password   string
 
 	sudo           string
@@ -117,7 +118,9 @@ func (r *variableReader) readArguments(name string) {
 		r.warn(value.Errorf("remove it if the node is reached without it", "the ssh flag %s is not honoured", flag))
 	}
 	r.options = append(r.options, line.Options...)
-	r.configFile = cmp.Or(line.ConfigFile, r.configFile)
+	if line.ConfigFile != "" {
+		r.configFile, r.configFrom = line.ConfigFile, value
+	}
 }
 
 func (r *variableReader) readText(keyword string, names ...string) {
