@@ -6,6 +6,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Severity says how much a finding matters.
@@ -27,6 +28,8 @@ type Finding struct {
 	Node     string   `json:"node"`
 	File     string   `json:"file"`
 	Line     int      `json:"line"`
+	// Nodes is set when several nodes share the finding. Node is then the first of them.
+	Nodes []string `json:"nodes,omitempty"`
 	// Choices are ways to plan again that settle this finding.
 	Choices []Choice `json:"choices,omitempty"`
 }
@@ -37,10 +40,16 @@ func (f Finding) Place() string {
 	if f.Line > 0 {
 		file = fmt.Sprintf("%s:%d", f.File, f.Line)
 	}
-	if f.Node != "" && file != "" {
-		return f.Node + ", " + file
+	node := f.Node
+	if len(f.Nodes) > 3 {
+		node = fmt.Sprintf("%s and %d more", strings.Join(f.Nodes[:2], ", "), len(f.Nodes)-2)
+	} else if len(f.Nodes) > 0 {
+		node = strings.Join(f.Nodes, ", ")
 	}
-	return f.Node + file
+	if node != "" && file != "" {
+		return node + ", " + file
+	}
+	return node + file
 }
 
 // Blocked reports whether any of the findings is an error.

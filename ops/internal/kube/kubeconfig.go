@@ -7,7 +7,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
+	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
@@ -112,4 +114,14 @@ func (c Credentials) checkNameIsFree(config *api.Config, name string) error {
 		return fmt.Errorf("%w, as a user", ErrNameTaken)
 	}
 	return nil
+}
+
+// OtherContexts lists the contexts of a kubeconfig besides the named one.
+func OtherContexts(kubeconfig []byte, name string) []string {
+	config, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return nil
+	}
+	delete(config.Contexts, name)
+	return slices.Sorted(maps.Keys(config.Contexts))
 }

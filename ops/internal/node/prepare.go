@@ -186,7 +186,9 @@ func (m Machine) Restore() []run.Step {
 		return nil
 	}
 	return []run.Step{{Name: "restore", Title: "Restore the boot settings", Diff: diff,
-		Do: func(ctx context.Context, task *run.Task) error { return Exec(ctx, task, m.Host, WriteCall("", files...)) }}}
+		Do: func(ctx context.Context, task *run.Task) error {
+			return Exec(ctx, task, m.Host, WriteCall("", files...))
+		}}}
 }
 
 func without(all, drop []string) []string {

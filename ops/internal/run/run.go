@@ -30,6 +30,8 @@ type Config struct {
 	Clean func(string) string
 	// Attended says that somebody can answer questions. If not, defaults apply at once.
 	Attended bool
+	// Finish, if set, runs after the last step, however the run ends.
+	Finish func()
 }
 
 // Run is a plan in progress. It goes on whether or not anything watches it.
@@ -74,6 +76,9 @@ func (r *Run) execute(ctx context.Context) {
 	defer r.cancel(nil)
 	for _, phase := range r.config.Phases {
 		r.runPhase(ctx, phase)
+	}
+	if r.config.Finish != nil {
+		r.config.Finish()
 	}
 	r.config.Lock.release()
 

@@ -1,0 +1,87 @@
+package ops
+
+import (
+	"slices"
+
+	"github.com/k3deck/k3deck/ops/internal/secret"
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+// Everything that leaves this package passes through here. Prose is masked;
+// names are only made printable, as programs match on them.
+
+func (s *Session) clean(texts ...*string) {
+	for _, text := range texts {
+		*text = s.secrets.Clean(*text)
+	}
+}
+
+func printable(names ...*string) {
+	for _, name := range names {
+		*name = secret.Printable(*name)
+	}
+}
+
+// cleanedError has a masked text, and still matches its cause in errors.Is and errors.As.
+type cleanedError struct {
+	text  string
+	cause error
+}
+
+func (e *cleanedError) Error() string { return e.text }
+func (e *cleanedError) Unwrap() error { return e.cause }
+
+func errorForTerminal(secrets *secret.Masker, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &cleanedError{text: secrets.Clean(err.Error()), cause: err}
+}
+
+func (s *Session) cleanError(err error) error { return errorForTerminal(s.secrets, err) }
+
+// cleanFindings also puts the gravest first, and never returns nil, so that JSON has [].
+func (s *Session) cleanFindings(findings []report.Finding) []report.Finding {
+	cleaned := append([]report.Finding{}, findings...)
+	for i := range cleaned {
+		s.clean(&cleaned[i].Message, &cleaned[i].Fix)
+		printable(&cleaned[i].Node, &cleaned[i].File)
+		for j := range cleaned[i].Nodes {
+			printable(&cleaned[i].Nodes[j])
+		}
+	}
+	order := []report.Severity{report.Error, report.Warning, report.Note}
+	slices.SortStableFunc(cleaned, func(a, b report.Finding) int {
+		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
+	})
+	return cleaned
+}
+
+func (s *Session) cleanPlan(plan report.Plan) report.Plan {
+	printable(&plan.Cluster, &plan.Operation)
+	for i := range plan.Steps {
+		step := &plan.Steps[i]
+		s.clean(&step.Title, &step.Diff)
+		printable(&step.ID, &step.Node)
+	}
+	for i := range plan.Losses {
+		s.clean(&plan.Losses[i])
+	}
+	plan.Findings = s.cleanFindings(plan.Findings)
+	return plan
+}
+
+func (s *Session) cleanStatus(status report.Status) report.Status {
+	for i := range status.Nodes {
+		node := &status.Nodes[i]
+		s.clean(&node.Error, &node.Note)
+		printable(&node.Name, &node.Address, &node.Service, &node.Version, &node.NodeName)
+	}
+	status.Findings = s.cleanFindings(status.Findings)
+	return status
+}
+
+func (s *Session) cleanSummary(summary *report.RunSummary) {
+	s.clean(&summary.Text)
+	printable(&summary.ID, &summary.Cluster, &summary.Operation)
+}

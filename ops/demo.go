@@ -1,0 +1,113 @@
+package ops
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/fetch"
+	"github.com/k3deck/k3deck/ops/internal/remote"
+	"github.com/k3deck/k3deck/ops/internal/sim"
+)
+
+//go:embed demo
+var demoInventory embed.FS
+
+// OpenDemo opens a simulated fleet that lives as long as the session. The
+// inventory, planner and executor are the real ones; hosts, API and downloads
+// are not. K3DECK_DEMO_SPEED=N runs it N times faster.
+func OpenDemo(options Options) (*Session, error) {
+	speed := 1.0
+	if text := os.Getenv("K3DECK_DEMO_SPEED"); text != "" {
+		var err error
+		if speed, err = strconv.ParseFloat(text, 64); err != nil || !(speed > 0) {
+			return nil, fmt.Errorf("K3DECK_DEMO_SPEED is %q; give a number above 0", text)
+		}
+	}
+	dir, err := os.MkdirTemp("", "k3deck-demo-")
+	if err != nil {
+		return nil, err
+	}
+	files, _ := fs.Sub(demoInventory, "demo")
+	hosts := sim.NewFleet()
+	if err = os.CopyFS(dir, files); err == nil {
+		err = buildDemoFleet(hosts, dir)
+	}
+	var s *Session
+	if err == nil {
+		// The demo reads no inventory of the user's, but -e lets settings be tried on it.
+		options.Inventory = inventory.Options{Sources: []string{filepath.Join(dir, "inventory")}, PlaybookDir: dir, ExtraVars: options.Inventory.ExtraVars, Dir: options.Inventory.Dir}
+		s, err = openSimulated(options, hosts, dir)
+	}
+	if err != nil {
+		hosts.Close()
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	hosts.SetSpeed(speed)
+	s.close = func() {
+		hosts.Close()
+		_ = os.RemoveAll(dir)
+	}
+	return s, nil
+}
+
+// openSimulated opens the inventory in dir. Hosts come into being, bare, when first named.
+func openSimulated(options Options, hosts *sim.Fleet, dir string) (*Session, error) {
+	fleet, err := inventory.Load(options.Inventory)
+	if err != nil {
+		return nil, err
+	}
+	s := newSession(options, fleet, filepath.Join(dir, "state"))
+	s.demoDir = dir
+	s.edges.Connect = hosts.Connect
+	s.edges.Fetcher = &fetch.Fetcher{Transport: hosts, CacheDir: filepath.Join(dir, "cache")}
+	s.host = func(_ *inventory.Cluster, node *inventory.Node) (remote.Host, remote.Route, error) {
+		address, err := node.Address()
+		return hosts.Host(node.Name, address), remote.Route{Address: address, Port: 22}, err
+	}
+	for _, cluster := range fleet.Clusters {
+		cluster.Root = dir // even if some repository holds the temp folder
+	}
+	return s, nil
+}
+
+// buildDemoFleet gives the demo its past: dev is bare, prod was installed by
+// k3deck, and test by a playbook.
+func buildDemoFleet(hosts *sim.Fleet, dir string) error {
+	s, err := openSimulated(Options{Inventory: inventory.Options{Dir: dir, ExtraVars: []string{"k3deck_readonly=false"}}}, hosts, dir)
+	if err != nil {
+		return err
+	}
+	for _, request := range []ApplyRequest{{Cluster: "prod", Limit: "masters"}, {Cluster: "prod"}} {
+		plan, err := s.PlanApply(context.Background(), request)
+		if err != nil {
+			return err
+		}
+		run, err := plan.Start(context.Background(), "")
+		if err != nil {
+			return err
+		}
+		if err := run.Wait(); err != nil {
+			return err
+		}
+	}
+
+	const version = "v1.33.4+k3s1"
+	server := hosts.Host("test-master-01", "198.51.100.11")
+	server.InstallByPlaybook(version, nil, "server", "--disable", "traefik", "--write-kubeconfig-mode", "644")
+	var agents []*sim.Host
+	for i := 1; i <= 3; i++ {
+		agent := hosts.Host(fmt.Sprintf("test-worker-%02d", i), fmt.Sprintf("198.51.100.2%d", i))
+		agent.InstallByPlaybook(version, map[string]string{"K3S_URL": "https://198.51.100.11:6443", "K3S_TOKEN": server.File("/var/lib/rancher/k3s/server/token")}, "agent")
+		agents = append(agents, agent)
+	}
+	agents[0].SetFile("/proc/sys/net/ipv4/ip_forward", "0\n")
+	agents[2].SetDown(true)
+	return nil
+}

@@ -1,0 +1,3 @@
+k3s_server_args:
+  - --disable traefik
+  - --disable metrics-server

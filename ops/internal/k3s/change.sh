@@ -1,0 +1,40 @@
+# k3s-change apply|undo RUN UNIT SECONDS JOB [PATH MODE OLD NEW]...
+# Stages the files and their backups, and hands the swap and the restart to systemd,
+# so that a lost connection cannot leave them half done. JOB is the text of job.sh.
+verb=$1 dir=$STATE/backup/$2 unit=$3 seconds=$4 job=$5
+shift 5
+! change_running || fail "another change is at work on this host; plan again when it has ended"
+
+check() {
+  while [ $# -gt 0 ]; do
+    holds "$1" "$3" || holds "$1" "$4" || fail "$1 has changed since the plan was made; plan again"
+    shift 4
+  done
+}
+
+if [ "$verb" = apply ]; then
+  check "$@"
+  (umask 077 && mkdir -p "$dir") || fail "cannot create $dir; check that its disk is writable and not full"
+  paths=""
+  while [ $# -gt 0 ]; do
+    mkdir -p "$dir/old${1%/*}"
+    [ ! -f "$1" ] || [ -f "$dir/old$1" ] || cp -p "$1" "$dir/old$1" || fail "cannot back up $1; free some space in $STATE"
+    [ -z "$4" ] || put "$dir/new$1" "$2" "$4"
+    paths=$paths$1$NEWLINE
+    shift 4
+  done
+  put "$dir/paths" 600 "$paths"
+  put "$dir/job.sh" 600 "$job"
+  [ -z "$paths" ] || echo "the old files are kept in $dir/old" >&2
+fi
+
+rm -f "$dir/result"
+say now "$(date +%s)"
+systemd-run -q --collect --unit k3deck-change /bin/sh "$dir/job.sh" "$verb" "$dir" "$unit.service" "$seconds" "$RUNTIME"
+
+# Whoever looks next must find it either at work or ended.
+tries=0
+until change_running || [ -f "$dir/result" ]; do
+  [ $((tries += 1)) -le 300 ] || fail "the change did not start; see journalctl -u k3deck-change"
+  sleep 0.1
+done

@@ -1,0 +1,143 @@
+package k3s
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/k3deck/k3deck/ops/internal/finding"
+	"github.com/k3deck/k3deck/ops/internal/kube"
+	"github.com/k3deck/k3deck/ops/internal/node"
+	"github.com/k3deck/k3deck/ops/internal/remote"
+	"github.com/k3deck/k3deck/ops/internal/run"
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+//go:embed uninstall.sh
+var uninstallScript string
+
+const (
+	uninstallTimeout  = 10 * time.Minute
+	deleteNodeTimeout = 2 * time.Minute
+)
+
+// UninstallCall removes k3s and all of its data from a host. unitName may be empty.
+func UninstallCall(binary, unitName, dataDir string, hadData bool) remote.Call {
+	return remote.Call{
+		Script: remote.Script{Name: "k3s-uninstall", Body: uninstallScript}, Timeout: uninstallTimeout,
+		Args: []string{binary, unitName, dataDir, map[bool]string{true: "yes", false: "no"}[hadData]},
+	}
+}
+
+// PlanDestroy returns the phases that uninstall k3s from the selected hosts,
+// and the data that goes with it. If servers remain, the cluster lives on.
+func (c *Cluster) PlanDestroy(findings *finding.List) (phases []run.Phase, losses []string) {
+	staying := c.where(func(m *Member) bool { return !m.Selected && (m.Err != nil || c.holds(m)) })
+	leavingServers := c.where(func(m *Member) bool { return m.Selected && m.isServer() && c.holds(m) })
+	survives := slices.ContainsFunc(staying, (*Member).isServer)
+	switch {
+	case survives && c.Nodes == nil && slices.ContainsFunc(c.Members, func(m *Member) bool { return m.Selected && c.holds(m) }):
+		findings.Add(finding.ErrorIf(len(leavingServers) > 0), "api", "", "the Kubernetes API does not answer, so no Node can be deleted (%v)", c.APIErr).
+			Fix("bring the servers back first; or, for agents, run `kubectl delete node` later")
+	case survives && len(leavingServers) > 0 && len(leavingServers) == len(c.liveServers()):
+		findings.Add(report.Error, "last-server", "", "no server outside the limit is known to hold the cluster's data").Fix("bring %s back first", memberNames(staying))
+	case !survives && len(leavingServers) > 0 && len(staying) > 0:
+		findings.Add(report.Error, "last-server", "", "the limit takes every server, and would strand %s", memberNames(staying)).Fix("destroy the whole cluster, with no limit")
+	case !survives && len(leavingServers) > 0:
+		c.checkUnlisted(report.Warning, "they keep their k3s; add their hosts to the inventory to have them uninstalled too", findings)
+		losses = append(losses, "the cluster's datastore, with every Kubernetes object and secret, and its token")
+	}
+
+	agents, servers := run.Phase{Stage: Stage, Limit: parallelAgents}, run.Phase{Stage: Stage}
+	if survives {
+		servers.Limit = 1
+	}
+	for _, m := range c.where(func(m *Member) bool { return m.Changeable() && (c.holds(m) || !m.Live.joined()) }) {
+		steps := c.uninstallStep(m, findings)
+		if n := c.node(m); survives && n != nil {
+			steps = c.leaveSteps(m, steps)
+			losses = append(losses, m.Name+": its pods stop at once, with no drain")
+		}
+		losses = append(losses, m.losses()...)
+		if steps = append(steps, m.Restore()...); m.isServer() {
+			servers.Add(m.Name, steps...)
+		} else {
+			agents.Add(m.Name, steps...)
+		}
+	}
+	return []run.Phase{agents, servers}, losses
+}
+
+func (m *Member) losses() []string {
+	var losses []string
+	if volumes := m.Live.within(m.Live.dataDir + "/storage"); len(volumes) > 0 && m.Live.joined() {
+		losses = append(losses, fmt.Sprintf("%s: local volumes %s", m.Name, listed(volumes)))
+	}
+	if snapshots := m.Live.within(m.Live.dataDir + "/server/db/snapshots"); len(snapshots) > 0 {
+		losses = append(losses, fmt.Sprintf("%s: etcd snapshots %s", m.Name, listed(snapshots)))
+	}
+	return losses
+}
+
+func (c *Cluster) uninstallStep(m *Member, findings *finding.List) []run.Step {
+	live, binary := m.Live, m.binaryPath()
+	_, configured := live.facts.Files[live.dropIn(ownDropIn)]
+	if !live.installed() && !live.joined() && live.Binary == "" && !configured && len(live.facts.All("exists")) == 0 {
+		return nil
+	}
+	if script := path.Join(path.Dir(binary), live.unit().Name+"-uninstall.sh"); live.installed() && !live.exists(script) {
+		findings.Add(report.Error, "no-uninstaller", m.Name, "its k3s was not set up by the official installer, and has no %s", script).
+			Fix("remove it with the tool that installed it, then destroy again")
+	}
+	title := "Uninstall k3s"
+	if !live.installed() {
+		title = "Remove what is left of k3s"
+	}
+	return []run.Step{{
+		Name: "uninstall", Title: title, Disruptive: true, Timeout: run.Unbounded,
+		Diff: fmt.Sprintf("- %s\n- %s\n- /etc/rancher/k3s\n", binary, live.dataDir),
+		Do: func(ctx context.Context, task *run.Task) error {
+			c.api.leaving(m)
+			return node.Exec(ctx, task, m.Host, UninstallCall(binary, live.unit().Name, live.dataDir, live.joined()))
+		},
+	}}
+}
+
+// leaveSteps take a node out of a cluster that lives on. Deleting a server's
+// Node removes its etcd member, which needs the quorum that it is part of, so
+// that comes first. The Node is deleted afterwards in any case, as a k3s that
+// restarts in between registers again.
+func (c *Cluster) leaveSteps(m *Member, uninstall []run.Step) []run.Step {
+	deleteNode := func(ctx context.Context, task *run.Task) error {
+		return task.Await(ctx, deleteNodeTimeout, func(ctx context.Context) (string, error) {
+			err := c.api.do(ctx, func(client *kube.Client) error { return client.DeleteNode(ctx, m.currentName()) })
+			var left *kube.Node
+			if err == nil {
+				left, err = c.api.node(ctx, m)
+			}
+			if err != nil {
+				return fmt.Sprintf("the Kubernetes API (%v)", err), nil
+			}
+			if left != nil {
+				return "the Node to go", nil
+			}
+			return "", nil
+		})
+	}
+	steps := append(uninstall, run.Step{Name: "delete-node", Title: "Delete the Node " + m.currentName(), Timeout: run.Unbounded, Do: deleteNode})
+	if m.Live.Datastore != "etcd" {
+		return steps
+	}
+	return slices.Insert(steps, 0, run.Step{Name: "leave-etcd", Title: "Leave etcd", Disruptive: true, Timeout: run.Unbounded,
+		Do: func(ctx context.Context, task *run.Task) error {
+			members, up, down := c.etcdHealth(ctx, m)
+			if up < (members-1)/2+1 {
+				return fmt.Errorf("the servers that remain would have no quorum, as %s is down; bring that back first", listed(down))
+			}
+			c.api.leaving(m)
+			return deleteNode(ctx, task)
+		}})
+}

@@ -1,0 +1,142 @@
+package sim
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/testing"
+)
+
+var nodesResource = corev1.SchemeGroupVersion.WithResource("nodes")
+
+// cluster is a CA, a token and the objects of one API.
+type cluster struct {
+	ca       *authority
+	password string
+	etcd     bool
+	network  bool
+	members  []*Host
+	objects  testing.ObjectTracker
+}
+
+func (f *Fleet) found(password string, cmd command) *cluster {
+	c := &cluster{
+		ca: newAuthority(), password: password, etcd: cmd.get("cluster-init") == "true", network: cmd.get("flannel-backend") != "none",
+		objects: testing.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
+	}
+	f.clusters = append(f.clusters, c)
+	return c
+}
+
+func (c *cluster) token() string { return "K10" + checksum(c.ca.pem) + "::server:" + c.password }
+
+func (c *cluster) accepts(token string) bool { return token == c.password || token == c.token() }
+
+func (c *cluster) hasQuorum() bool {
+	up := 0
+	for _, member := range c.members {
+		if !member.down && member.k3s.state != "" && member.k3s.restarts == 0 && member.k3s.cluster == c {
+			up++
+		}
+	}
+	return up > len(c.members)/2
+}
+
+func (c *cluster) adminKubeconfig() string {
+	certificate, key := c.ca.issue("system:admin")
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	return fmt.Sprintf(`apiVersion: v1
+kind: Config
+current-context: default
+contexts: [{name: default, context: {cluster: default, user: default}}]
+clusters: [{name: default, cluster: {server: "https://127.0.0.1:6443", certificate-authority-data: %s}}]
+users: [{name: default, user: {client-certificate-data: %s, client-key-data: %s}}]
+`, encode(c.ca.pem), encode(certificate), encode(key))
+}
+
+func (c *cluster) node(name string) *corev1.Node {
+	object, _ := c.objects.Get(nodesResource, "", name)
+	node, _ := object.(*corev1.Node)
+	return node
+}
+
+// Node returns the host's Node, or nil.
+func (h *Host) Node() (node *corev1.Node) {
+	h.locked(func() {
+		if h.k3s.cluster != nil {
+			node = h.k3s.cluster.node(h.k3s.node)
+		}
+	})
+	return node
+}
+
+// EditNode changes the host's Node, as somebody with kubectl would.
+func (h *Host) EditNode(edit func(*corev1.Node)) {
+	h.locked(func() {
+		node := h.k3s.cluster.node(h.k3s.node)
+		edit(node)
+		_ = h.k3s.cluster.objects.Update(nodesResource, node, "")
+	})
+}
+
+// register takes labels and taints from the flags only for a Node that is new.
+func (h *Host) register() {
+	c, cmd := h.k3s.cluster, h.k3s.command
+	node := c.node(h.k3s.node)
+	if node == nil {
+		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.k3s.node, Labels: map[string]string{}}}
+		for _, label := range cmd.all("node-label") {
+			key, value, _ := strings.Cut(label, "=")
+			node.Labels[key] = value
+		}
+		for _, taint := range cmd.all("node-taint") {
+			rest, effect, _ := strings.Cut(taint, ":")
+			key, value, _ := strings.Cut(rest, "=")
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
+		}
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "container runtime network not ready"}}
+		if cmd.role == "server" {
+			node.Labels["node-role.kubernetes.io/control-plane"] = "true"
+		}
+		if cmd.role == "server" && c.etcd {
+			node.Labels["node-role.kubernetes.io/etcd"] = "true"
+			node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: "EtcdIsVoter", Status: corev1.ConditionTrue})
+		}
+		_ = c.objects.Add(node)
+	}
+	args, _ := json.Marshal(cmd.annotated())
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, "k3s.io/node-args", string(args))
+	node.Status.NodeInfo.KubeletVersion = h.version(cmd.binary)
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.address}}
+	_ = c.objects.Update(nodesResource, node, "")
+	h.fleet.later(time.Second, h.whileCurrent(h.reportNode))
+}
+
+// reportNode sets the Ready condition. A real one lags by most of a minute.
+func (h *Host) reportNode() {
+	c := h.k3s.cluster
+	if c == nil || c.node(h.k3s.node) == nil {
+		return
+	}
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
+	if h.down || h.k3s.state != "active" {
+		ready.Status, ready.Message = corev1.ConditionUnknown, "Kubelet stopped posting node status."
+	} else if !c.network {
+		ready.Status, ready.Message = corev1.ConditionFalse, "container runtime network not ready"
+	}
+	node := c.node(h.k3s.node)
+	node.Status.Conditions[0] = ready
+	_ = c.objects.Update(nodesResource, node, "")
+}
+
+// removeMember is what k3s does when a server's Node is deleted.
+func (c *cluster) removeMember(node string) {
+	c.members = slices.DeleteFunc(c.members, func(h *Host) bool { return c.etcd && h.k3s.node == node })
+}

@@ -1,0 +1,146 @@
+// Package ops is what can be done to the clusters of an inventory. It prints
+// nothing: results are the plain values of package report, with secrets masked.
+//
+// An operation that changes a cluster has two steps. PlanApply or PlanDestroy
+// observes the hosts and changes nothing; Plan.Start runs exactly that plan.
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/fetch"
+	"github.com/k3deck/k3deck/ops/internal/k3s"
+	"github.com/k3deck/k3deck/ops/internal/kube"
+	"github.com/k3deck/k3deck/ops/internal/remote"
+	"github.com/k3deck/k3deck/ops/internal/remote/sshhost"
+	"github.com/k3deck/k3deck/ops/internal/run"
+	"github.com/k3deck/k3deck/ops/internal/secret"
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+// Options say where the inventory is, and how its hosts are reached.
+type Options struct {
+	Inventory inventory.Options
+	// SSHConfig replaces ~/.ssh/config.
+	SSHConfig string
+	// AcceptNewHostKeys records unknown host keys without asking. A changed key is always refused.
+	AcceptNewHostKeys bool
+	// ReadOnly refuses every run.
+	ReadOnly       bool
+	BecomePassword string
+	// Ask answers a question that comes up outside a run, such as on a new host
+	// key, with a choice's ID or the typed text. It may be called from any
+	// goroutine, and must return when its context ends. If Ask is nil, nobody is
+	// there: such questions fail, and those of a run take their default at once.
+	Ask func(context.Context, report.Question) (string, error)
+}
+
+// Session is an inventory with its connections. It is safe for concurrent use.
+type Session struct {
+	options  Options
+	fleet    *inventory.Fleet
+	journals run.Journals
+	secrets  *secret.Masker
+	edges    k3s.Edges
+	host     func(*inventory.Cluster, *inventory.Node) (remote.Host, remote.Route, error)
+	close    func()
+	// demoDir holds all files of a simulated fleet. It is empty for a real one.
+	demoDir string
+}
+
+// Open reads the inventory, and connects to nothing yet. If there is none, the
+// error is inventory.ErrNotFound.
+func Open(options Options) (*Session, error) {
+	fleet, err := inventory.Load(options.Inventory)
+	if err != nil {
+		return nil, errorForTerminal(&secret.Masker{}, err)
+	}
+	s := newSession(options, fleet, userDir("XDG_STATE_HOME", ".local/state"))
+	pool := sshhost.NewPool(sshhost.Options{
+		ConfigFile: options.SSHConfig, AcceptNewHostKeys: options.AcceptNewHostKeys,
+		BecomePassword: options.BecomePassword, Ask: s.cleanAsk(), Secrets: s.secrets,
+	})
+	s.host, s.close = pool.Host, pool.Close
+	s.edges.Connect = kube.Connect
+	s.edges.Fetcher = &fetch.Fetcher{Transport: fetch.NewTransport(), CacheDir: filepath.Join(userDir("XDG_CACHE_HOME", ".cache"), "downloads")}
+	return s, nil
+}
+
+// OpenHistory opens the record of runs alone, with no clusters.
+func OpenHistory() (*Session, error) {
+	return newSession(Options{}, &inventory.Fleet{}, userDir("XDG_STATE_HOME", ".local/state")), nil
+}
+
+func newSession(options Options, fleet *inventory.Fleet, stateDir string) *Session {
+	s := &Session{options: options, fleet: fleet, journals: run.Journals{Dir: filepath.Join(stateDir, "runs")}, secrets: &secret.Masker{}, close: func() {}}
+	s.secrets.Add(options.BecomePassword)
+	s.edges.Secrets = s.secrets
+	return s
+}
+
+// userDir is k3deck's folder under one of the XDG base directories.
+func userDir(variable, inHome string) string {
+	if dir := os.Getenv(variable); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "k3deck")
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ".k3deck"
+	}
+	return filepath.Join(home, inHome, "k3deck")
+}
+
+func (s *Session) cleanAsk() func(context.Context, report.Question) (string, error) {
+	if s.options.Ask == nil {
+		return nil
+	}
+	return func(ctx context.Context, question report.Question) (string, error) {
+		question.Text = s.secrets.Clean(question.Text)
+		return s.options.Ask(ctx, question)
+	}
+}
+
+// Close ends every connection. Runs should have ended first.
+func (s *Session) Close() { s.close() }
+
+// Simulated reports whether the session is the demo's.
+func (s *Session) Simulated() bool { return s.demoDir != "" }
+
+// Runs lists the recorded runs, newest first.
+func (s *Session) Runs() ([]report.RunSummary, error) {
+	runs, err := s.journals.List()
+	for i := range runs {
+		s.cleanSummary(&runs[i])
+	}
+	return runs, s.cleanError(err)
+}
+
+// Journal returns one run, named by any unique part of its ID. "" is the newest.
+func (s *Session) Journal(id string) (report.Journal, error) {
+	journal, err := s.journals.Read(id)
+	// It was clean when written, but a file can be edited.
+	s.cleanSummary(&journal.RunSummary)
+	journal.Plan = s.cleanPlan(journal.Plan)
+	for i := range journal.Events {
+		event := &journal.Events[i]
+		s.clean(&event.Text)
+		printable(&event.Node, &event.Step, &event.Stage, &event.Cluster, &event.Run)
+	}
+	return journal, s.cleanError(err)
+}
+
+func (s *Session) k3sCluster(name string) (*inventory.Cluster, error) {
+	if len(s.fleet.Clusters) == 0 {
+		return nil, errors.New("this session has no inventory")
+	}
+	cluster, err := s.fleet.Cluster(name)
+	if err == nil && cluster.Kind != inventory.KindK3s {
+		err = fmt.Errorf("%s is a cluster of kind %s; k3deck manages only k3s clusters, whose inventory lists hosts", cluster.Name, cluster.Kind)
+	}
+	return cluster, err
+}
