@@ -1,0 +1,94 @@
+// Package app is the terminal interface: the root model, which only routes,
+// and the program around it.
+package app
+
+import (
+	"context"
+	"os"
+
+	tea "github.com/charmbracelet/bubbletea"
+	"golang.org/x/term"
+
+	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/tui/internal/live"
+	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/screen/home"
+	"github.com/k3deck/k3deck/tui/internal/screen/welcome"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// Config is what the interface shows.
+type Config struct {
+	// Session is nil when there is no inventory, and NotFound then says so.
+	Session  *ops.Session
+	NotFound error
+	// Asker is the one whose Ask the session was opened with.
+	Asker    *Asker
+	Look     widget.Look
+	ReadOnly bool
+}
+
+// Outcome is what is left to do when the interface has ended.
+type Outcome struct {
+	// Unfinished has the runs that go on. The caller must wait for them.
+	Unfinished []*live.Run
+	// Stop says that the user wants those runs stopped at the next safe point.
+	Stop      bool
+	WantsDemo bool
+}
+
+// Run shows the interface until the user quits, ctx ends or the terminal goes away.
+func Run(ctx context.Context, config Config, in, out *os.File) (Outcome, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m, finish := newModel(config)
+	if width, height, err := term.GetSize(int(out.Fd())); err == nil {
+		m.Update(tea.WindowSizeMsg{Width: width, Height: height})
+	}
+	program := tea.NewProgram(m, tea.WithAltScreen(), tea.WithoutSignalHandler(),
+		tea.WithInput(keyboard{in, cancel}), tea.WithOutput(out))
+	defer context.AfterFunc(ctx, program.Quit)()
+	_, err := program.Run()
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return finish(), err
+}
+
+// newModel returns the root model, and the function that winds it up.
+func newModel(config Config) (*model, func() Outcome) {
+	ctx, cancel := context.WithCancel(context.Background())
+	env := screen.Env{Ctx: ctx, Session: config.Session, Look: config.Look}
+	m := &model{look: config.Look, tracker: live.NewTracker(env), questions: config.Asker.next, width: minWidth, height: minHeight}
+	closeTunnels := func() {}
+	if config.Session == nil {
+		m.screens = []screen.Screen{&welcome.Model{Look: config.Look, NotFound: config.NotFound}}
+	} else {
+		first := home.New(env, m.tracker)
+		m.screens, closeTunnels = []screen.Screen{first}, first.Close
+		m.header = header{simulated: config.Session.Simulated(), readOnly: config.ReadOnly, clusters: config.Session.Clusters()}
+	}
+	return m, func() Outcome {
+		close(config.Asker.ended)
+		// Before the cancellation: a run that the user confirmed is allowed to start.
+		m.outcome.Unfinished = m.tracker.Unfinished()
+		cancel()
+		closeTunnels()
+		return m.outcome
+	}
+}
+
+// keyboard ends the interface when its input ends. Bubble Tea would stay
+// forever on a terminal that went away without a hang-up signal.
+type keyboard struct {
+	*os.File
+	ended func()
+}
+
+func (k keyboard) Read(p []byte) (int, error) {
+	n, err := k.File.Read(p)
+	if err != nil {
+		k.ended()
+	}
+	return n, err
+}

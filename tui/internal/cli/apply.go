@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/k3deck/k3deck/ops"
+)
+
+func (c *cli) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "plan [CLUSTER]",
+		Short:   "Show what apply would change, and change nothing",
+		Example: "  k3deck plan dev\n  k3deck plan dev --limit workers --only prepare -o json",
+	}
+	c.makeApply(cmd, &consent{dryRun: true})
+	return cmd
+}
+
+func (c *cli) applyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "apply [CLUSTER]",
+		Short:   "Bring a cluster in line with its inventory",
+		Example: "  k3deck apply dev\n  k3deck apply dev --limit dev-worker-03 --yes",
+	}
+	var given consent
+	given.register(cmd)
+	c.makeApply(cmd, &given)
+	return cmd
+}
+
+// makeApply gives plan and apply their one implementation.
+func (c *cli) makeApply(cmd *cobra.Command, given *consent) {
+	var request ops.ApplyRequest
+	var only string
+	scopeFlags(cmd, &request.Limit, &request.SkipUnreachable)
+	cmd.Flags().Var(narrowing{&only}, "only", "change only these stages: `STAGE[,STAGE]`")
+	cmd.Flags().BoolVar(&request.DropUnlisted, "drop-unlisted", false, "drop live settings that the inventory does not name")
+	cmd.Args = atMost(1)
+	cmd.RunE = c.withSession(func(session *ops.Session, args []string) error {
+		request.Cluster = first(args)
+		request.Only = strings.Fields(strings.ReplaceAll(only, ",", " "))
+		plan, err := session.PlanApply(c.ctx, request)
+		if err != nil {
+			return err
+		}
+		done, err := c.change(plan, *given)
+		if done && !c.demo { // the demo's fleet ends with the command
+			c.err.print(c.err.Muted("For kubectl: " + c.command("kubeconfig "+plan.Report().Cluster)))
+		}
+		return err
+	})
+}
+
+func scopeFlags(cmd *cobra.Command, limit *string, skipUnreachable *bool) {
+	cmd.Flags().VarP(narrowing{limit}, "limit", "l", "change only the nodes that match `PATTERN`")
+	cmd.Flags().BoolVar(skipUnreachable, "skip-unreachable", false, "go on without the nodes that do not answer, where that is safe")
+}
+
+func (c *cli) destroyCommand() *cobra.Command {
+	var request ops.DestroyRequest
+	var given consent
+	cmd := &cobra.Command{
+		Use:     "destroy [CLUSTER]",
+		Short:   "Uninstall k3s, and delete the cluster's data",
+		Example: "  k3deck destroy dev --dry-run\n  k3deck destroy dev --yes --confirm dev",
+		Args:    atMost(1),
+		RunE: c.withSession(func(session *ops.Session, args []string) error {
+			request.Cluster = first(args)
+			plan, err := session.PlanDestroy(c.ctx, request)
+			if err == nil {
+				_, err = c.change(plan, given)
+			}
+			return err
+		}),
+	}
+	given.register(cmd)
+	cmd.Flags().StringVar(&given.name, "confirm", "", "the cluster's `NAME`, in place of typing it; --yes does not stand in for it")
+	scopeFlags(cmd, &request.Limit, &request.SkipUnreachable)
+	return cmd
+}

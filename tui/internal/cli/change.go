@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// consent is how a command that changes something is told to go ahead.
+type consent struct {
+	yes, dryRun bool
+	name        string
+}
+
+func (g *consent) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&g.yes, "yes", "y", false, "confirm the plan without being asked")
+	cmd.Flags().BoolVar(&g.dryRun, "dry-run", false, "stop at the plan")
+}
+
+// change is the path of every command that changes a cluster: show the plan,
+// get consent, and follow the run. It reports whether a run was done.
+func (c *cli) change(plan *ops.Plan, given consent) (bool, error) {
+	shown := plan.Report()
+	if given.dryRun {
+		return false, c.dryRun(plan)
+	}
+	empty := len(shown.Steps) == 0 && !report.Blocked(shown.Findings)
+	if !c.flags.json() {
+		printPlan(c.out, shown)
+	}
+	// Whoever is asked must see the plan, wherever the results go.
+	if c.flags.json() || !c.out.isTerminal && c.terminal.attended() && (!given.yes || shown.NeedsName) {
+		printPlan(c.err, shown)
+	}
+	if empty {
+		c.reportNoRun(shown, report.Done, "nothing to do")
+		return false, nil
+	}
+	run, err := c.start(plan, given)
+	if err != nil {
+		c.reportNoRun(shown, report.Failed, err.Error())
+		return false, err
+	}
+	err = c.follow(false, followed{run, shown})
+	return err == nil, err
+}
+
+// reportNoRun ends the JSON of a run that never started with an event, like any other.
+func (c *cli) reportNoRun(plan report.Plan, state report.State, text string) {
+	if c.flags.json() {
+		c.out.jsonLine(report.Event{Time: time.Now(), Cluster: plan.Cluster, State: state, Text: text})
+	}
+}
+
+func (c *cli) dryRun(plan *ops.Plan) error {
+	shown := plan.Report()
+	if c.flags.json() {
+		shown.Steps, shown.Findings = list(shown.Steps), list(shown.Findings)
+		c.out.json(shown)
+	} else {
+		printPlan(c.out, shown)
+	}
+	switch {
+	case report.Blocked(shown.Findings):
+		return plan.Refusal()
+	case len(shown.Steps) > 0:
+		return needsAttention
+	}
+	return nil
+}
+
+// printPlan puts last, next to the prompt, what must not be missed.
+func printPlan(to *output, plan report.Plan) {
+	flag := func(choice report.Choice) string { return "--" + choice.ID + ":" }
+	to.print(widget.Paragraphs(
+		widget.Steps(to.Look, plan, true, widget.Unlimited),
+		widget.Findings(to.Look, plan.Findings, flag, widget.Unlimited),
+		widget.Losses(to.Look, plan, widget.Unlimited),
+		[]string{widget.PlanSummary(to.Look, plan)},
+	)...)
+}
+
+func (c *cli) start(plan *ops.Plan, given consent) (*ops.Run, error) {
+	if err := plan.Refusal(); err != nil {
+		return nil, err
+	}
+	name, err := c.confirm(plan.Report(), given)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was changed: %w", err)
+	}
+	return plan.Start(c.ctx, name)
+}
+
+// confirm returns the cluster's name as the operator gave it, if the plan needs it.
+func (c *cli) confirm(plan report.Plan, given consent) (string, error) {
+	if given.name != "" && given.name != plan.Cluster {
+		return "", fmt.Errorf("--confirm names %q, but the plan is for %s", given.name, plan.Cluster)
+	}
+	nameMissing := plan.NeedsName && given.name == ""
+	if given.yes && !nameMissing {
+		return given.name, nil
+	}
+	if !c.terminal.attended() {
+		flags := "--yes"
+		if plan.NeedsName {
+			flags += " --confirm " + plan.Cluster
+		}
+		return "", fmt.Errorf("there is no terminal to ask on; to run this plan, pass %s", flags)
+	}
+	act := fmt.Sprintf("%s %s on %s", plan.Operation, plan.Cluster, widget.Names(plan.Nodes()))
+	if nameMissing {
+		typed, err := c.terminal.ask(c.ctx, report.Question{Text: c.err.Strong("To " + act + ", type the cluster's name:")})
+		if err == nil && typed != plan.Cluster {
+			err = fmt.Errorf("%q is not the name of %s", typed, plan.Cluster)
+		}
+		return typed, err
+	}
+	typed, err := c.terminal.ask(c.ctx, report.Question{Text: c.err.Strong("Go ahead and " + act + "? (y/N)")})
+	if err == nil && !strings.EqualFold(typed, "y") && !strings.EqualFold(typed, "yes") {
+		err = errors.New("the plan was declined")
+	}
+	return given.name, err
+}

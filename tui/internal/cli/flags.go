@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/k3deck/k3deck/ops"
+)
+
+type globalFlags struct {
+	options            ops.Options
+	askBecomePassword  bool
+	becomePasswordFile string
+	format             format
+}
+
+func (g *globalFlags) register(root *cobra.Command) {
+	flags, options := root.PersistentFlags(), &g.options
+	flags.StringArrayVarP(&options.Inventory.Sources, "inventory", "i", nil, "inventory file or folder `PATH`; repeatable")
+	flags.StringVar(&options.Inventory.PlaybookDir, "playbook-dir", "", "also read group_vars and host_vars in `DIR`")
+	flags.StringArrayVarP(&options.Inventory.ExtraVars, "extra-vars", "e", nil, "set variables: `KEY=VALUE`, a YAML mapping or @FILE; repeatable")
+	flags.BoolVarP(&g.askBecomePassword, "ask-become-pass", "K", false, "ask for the sudo password")
+	flags.StringVar(&g.becomePasswordFile, "become-password-file", "", "read the sudo password from `FILE`")
+	flags.StringVar(&options.SSHConfig, "ssh-config", "", "use `FILE` as the SSH configuration")
+	flags.BoolVar(&options.AcceptNewHostKeys, "accept-new-host-keys", false, "trust unknown host keys; a changed key is still refused")
+	flags.BoolVar(&options.ReadOnly, "readonly", false, "refuse to change any cluster")
+	g.format = textFormat
+	flags.VarP(&g.format, "output", "o", "output `FORMAT`: text or json")
+}
+
+func (g *globalFlags) json() bool { return g.format == jsonFormat }
+
+type format string
+
+const (
+	textFormat format = "text"
+	jsonFormat format = "json"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if *f = format(value); *f != textFormat && *f != jsonFormat {
+		return errors.New("use text or json")
+	}
+	return nil
+}
+
+// narrowing is the value of a flag that narrows a change. It refuses to be
+// empty, as an unset shell variable would widen the change to everything.
+// Given twice, the values add up.
+type narrowing struct{ value *string }
+
+func (n narrowing) String() string { return *n.value }
+func (n narrowing) Type() string   { return "string" }
+
+func (n narrowing) Set(value string) error {
+	if strings.Trim(value, ", \t") == "" {
+		return errors.New("it is empty; leave the flag out to mean all")
+	}
+	*n.value = strings.TrimPrefix(*n.value+","+value, ",")
+	return nil
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	problem := err.Error()
+	if typed, ok := strings.CutPrefix(problem, "unknown flag: --"); ok {
+		nearest, distance := "", 3
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			d := levenshtein.ComputeDistance(typed, flag.Name)
+			if strings.HasPrefix(flag.Name, typed) {
+				d = 1
+			}
+			if d < distance {
+				nearest, distance = flag.Name, d
+			}
+		})
+		if nearest != "" {
+			problem += "; did you mean --" + nearest + "?"
+		}
+	}
+	return usageError(cmd, problem)
+}

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/tui/internal/app"
+)
+
+// runInterface opens the terminal UI, and then sees the runs it leaves to their end.
+func (c *cli) runInterface() error {
+	commands := fmt.Sprintf("use a command such as `%s`, or see `%s`", c.command("status"), c.command("--help"))
+	switch {
+	case !c.out.isTerminal || !term.IsTerminal(int(c.terminal.in.Fd())):
+		return errors.New("the UI needs a terminal (over SSH, use ssh -t); without one, " + commands)
+	case os.Getenv("TERM") == "dumb":
+		return errors.New("the UI cannot draw on a terminal with TERM=dumb; set TERM, or " + commands)
+	case c.flags.json():
+		return errors.New("the UI has no JSON form; " + commands)
+	}
+	asker := app.NewAsker()
+	session, err := c.open(asker.Ask)
+	if err == nil {
+		defer session.Close()
+	} else if !errors.Is(err, inventory.ErrNotFound) {
+		return err
+	}
+	config := app.Config{Session: session, NotFound: err, Asker: asker, Look: c.out.Look, ReadOnly: c.flags.options.ReadOnly}
+	outcome, err := app.Run(c.ctx, config, c.terminal.in, c.out.file)
+	if outcome.WantsDemo {
+		c.demo, c.flags.options.Inventory = true, inventory.Options{}
+		return c.runInterface()
+	}
+	var runs []followed
+	for _, run := range outcome.Unfinished {
+		runs = append(runs, followed{run.Run, run.Progress.Plan})
+	}
+	if len(runs) > 0 && session.Simulated() {
+		c.saySimulated()
+	}
+	return errors.Join(err, c.follow(outcome.Stop, runs...))
+}
+
+func (c *cli) saySimulated() { c.err.print(c.err.Warning("simulated fleet: no real host is touched")) }

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/k3deck/k3deck/themes"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// output is standard output or standard error. Lines are never wrapped, so
+// that they can be copied and searched.
+type output struct {
+	widget.Look
+	file       *os.File
+	isTerminal bool
+	err        error
+}
+
+func newOutput(file *os.File) *output {
+	isTerminal := term.IsTerminal(int(file.Fd()))
+	return &output{Look: widget.NewLook(themes.Default(), isTerminal, os.Getenv), file: file, isTerminal: isTerminal}
+}
+
+// Write keeps its error for the end: no run is cut short because its view failed.
+func (o *output) Write(p []byte) (int, error) {
+	if o.err == nil {
+		_, o.err = o.file.Write(p)
+	}
+	return len(p), nil
+}
+
+func (o *output) print(lines ...string) {
+	if len(lines) > 0 {
+		fmt.Fprintln(o, strings.Join(lines, "\n"))
+	}
+}
+
+func (o *output) table(header []string, rows [][]string) []string {
+	lines := widget.Columns(o.Look, append([][]string{header}, rows...), widget.Unlimited)
+	lines[0] = o.Muted(lines[0])
+	return lines
+}
+
+func (o *output) json(value any) { o.encode(value, "  ") }
+
+func (o *output) jsonLine(value any) { o.encode(value, "") }
+
+func (o *output) encode(value any, indent string) {
+	encoder := json.NewEncoder(o)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		o.err = err
+	}
+}
+
+// failure is why the results were not all written, unless their reader left.
+func (o *output) failure() error {
+	if o.err == nil || errors.Is(o.err, syscall.EPIPE) || o.isTerminal {
+		return nil
+	}
+	return fmt.Errorf("the output is incomplete: %w", o.err)
+}
+
+// list keeps an empty list from becoming null in JSON.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}

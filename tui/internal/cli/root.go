@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+func (c *cli) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "k3deck",
+		Short: "Install and run k3s clusters from an Ansible inventory",
+		Long: `k3deck installs and runs k3s clusters from an Ansible inventory.
+With no command it opens the terminal UI.
+
+Exit status: 0 done or nothing to do; 1 error; 2 changes are pending, or a check found faults.`,
+		Example: `  k3deck demo                  try it on a simulated fleet
+  k3deck plan dev              see what would change
+  k3deck apply dev             see it, confirm it and do it
+  k3deck kubeconfig dev        fetch a kubeconfig`,
+		Version:       version(),
+		Args:          noUnknownCommand,
+		RunE:          func(*cobra.Command, []string) error { return c.runInterface() },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(flagError)
+	c.flags.register(root)
+
+	demo := &cobra.Command{
+		Use:   "demo",
+		Short: "Open the UI, or run any command, on a simulated fleet",
+		Long: `Open the UI, or run any command, on a simulated fleet. No real host is touched,
+and every start begins with a fresh fleet.`,
+		Example:          "  k3deck demo\n  k3deck demo plan test\n  k3deck demo apply dev --yes",
+		Args:             noUnknownCommand,
+		PersistentPreRun: func(*cobra.Command, []string) { c.demo = true },
+		RunE:             root.RunE,
+	}
+	demo.AddCommand(c.commands()...)
+	root.AddCommand(append(c.commands(), demo)...)
+	return root
+}
+
+// commands is built twice: for real clusters, and below demo.
+func (c *cli) commands() []*cobra.Command {
+	return []*cobra.Command{
+		c.statusCommand(), c.planCommand(), c.applyCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
+		group("runs", "Look at past runs", c.runsListCommand(), c.runsShowCommand()),
+		group("inventory", "Look at the inventory", c.clustersCommand()),
+	}
+}
+
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, command := range commands {
+		names = append(names, command.Name())
+	}
+	parent := &cobra.Command{Use: name, Short: short, Args: noUnknownCommand, RunE: func(cmd *cobra.Command, _ []string) error {
+		return usageError(cmd, name+" needs a command: "+strings.Join(names, " or "))
+	}}
+	parent.AddCommand(commands...)
+	return parent
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func usageError(cmd *cobra.Command, problem string) error {
+	return fmt.Errorf("%s\nSee `%s --help`", problem, cmd.CommandPath())
+}
+
+func noUnknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	problem := fmt.Sprintf("unknown command %q", args[0])
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		problem += "; did you mean " + strings.Join(near, " or ") + "?"
+	}
+	return usageError(cmd, problem)
+}
+
+func atMost(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > n {
+			return usageError(cmd, fmt.Sprintf("unexpected argument %q; usage: %s", args[n], cmd.UseLine()))
+		}
+		return nil
+	}
+}
+
+// first is the optional argument, or "".
+func first(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+type runFunc = func(*cobra.Command, []string) error
+
+// withSession opens the inventory, or the demo, around a command.
+func (c *cli) withSession(run func(session *ops.Session, args []string) error) runFunc {
+	return func(_ *cobra.Command, args []string) error {
+		var ask func(context.Context, report.Question) (string, error)
+		if c.terminal.attended() {
+			ask = c.terminal.ask
+		}
+		session, err := c.open(ask)
+		if errors.Is(err, inventory.ErrNotFound) {
+			return fmt.Errorf("%w\nTo try k3deck without one, run `k3deck demo`", err)
+		}
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		if session.Simulated() {
+			c.saySimulated()
+		}
+		return run(session, args)
+	}
+}
+
+// withHistory is withSession for commands that need no inventory.
+func (c *cli) withHistory(run func(session *ops.Session, args []string) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		if c.demo {
+			return c.withSession(run)(cmd, args)
+		}
+		session, err := ops.OpenHistory()
+		if err != nil {
+			return err
+		}
+		defer session.Close()
+		return run(session, args)
+	}
+}
+
+func (c *cli) open(ask func(context.Context, report.Question) (string, error)) (*ops.Session, error) {
+	options := c.flags.options
+	options.Ask = ask
+	if c.demo {
+		if len(options.Inventory.Sources) > 0 || options.Inventory.PlaybookDir != "" {
+			return nil, errors.New("the demo has its own inventory; leave out -i and --playbook-dir, or leave out demo")
+		}
+		return ops.OpenDemo(options)
+	}
+	var err error
+	if options.BecomePassword, err = c.becomePassword(); err != nil {
+		return nil, err
+	}
+	return ops.Open(options)
+}
+
+func (c *cli) becomePassword() (string, error) {
+	switch file := c.flags.becomePasswordFile; {
+	case file != "" && c.flags.askBecomePassword:
+		return "", errors.New("-K and --become-password-file both give the sudo password; use one")
+	case file != "":
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return "", fmt.Errorf("--become-password-file: %w; name a file that holds the sudo password", err)
+		}
+		password := strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n")
+		if password == "" || strings.Contains(password, "\n") {
+			return "", fmt.Errorf("%s: expected one line; put only the sudo password in it", file)
+		}
+		return password, nil
+	case !c.flags.askBecomePassword:
+		return "", nil
+	case !c.terminal.attended():
+		return "", errors.New("-K needs a terminal to ask on; use --become-password-file FILE")
+	}
+	return c.terminal.ask(c.ctx, report.Question{Text: "sudo password", Secret: true})
+}

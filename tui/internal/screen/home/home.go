@@ -1,0 +1,223 @@
+// Package home is the first screen: the clusters, and tabs about the selected one.
+package home
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/tui/internal/live"
+	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/screen/kubeconfig"
+	"github.com/k3deck/k3deck/tui/internal/screen/plan"
+	"github.com/k3deck/k3deck/tui/internal/screen/run"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// tab is a table about one cluster. To add one, implement this and list it in New.
+type tab interface {
+	name() string
+	table() *widget.Table
+	// load is called when the tab is shown, and when what it shows may have changed.
+	load() tea.Cmd
+	rows(*cluster) []widget.Row
+	// empty is shown in place of a table with no rows.
+	empty(c *cluster, width int) []string
+	// detail tells more of the selected row.
+	detail(c *cluster, width int) []string
+	keys(*cluster) []key.Binding
+	// update gets the keys that match its own, and every other message. With those, c may be nil.
+	update(c *cluster, msg tea.Msg) screen.Next
+}
+
+// Model is the screen.
+type Model struct {
+	env      screen.Env
+	tracker  *live.Tracker
+	clusters []*cluster
+	list     widget.Table
+	tabs     []tab
+	tab      tab
+	// inTab says that keys move in the tab, not in the list of clusters.
+	inTab bool
+}
+
+// New builds the screen from the inventory alone.
+func New(env screen.Env, tracker *live.Tracker) *Model {
+	m := &Model{env: env, tracker: tracker, tabs: []tab{newNodesTab(env), newRunsTab(env, tracker)}}
+	for _, from := range env.Session.Clusters() {
+		m.clusters = append(m.clusters, newCluster(from))
+	}
+	m.tab, m.inTab = m.tabs[0], len(m.clusters) == 1
+	m.fillTables()
+	return m
+}
+
+// Close ends the tunnels.
+func (m *Model) Close() {
+	for _, c := range m.clusters {
+		c.closeTunnel()
+	}
+}
+
+func (m *Model) Init() tea.Cmd {
+	cmds := []tea.Cmd{m.tab.load()}
+	for _, c := range m.clusters {
+		cmds = append(cmds, c.watch(m.env))
+	}
+	return tea.Batch(cmds...)
+}
+
+func (m *Model) find(name string) *cluster {
+	if i := slices.IndexFunc(m.clusters, func(c *cluster) bool { return c.Name == name }); i >= 0 {
+		return m.clusters[i]
+	}
+	return nil
+}
+
+// selected is nil when the filter leaves no cluster.
+func (m *Model) selected() *cluster { return m.find(m.list.Selected()) }
+
+func (m *Model) focused() *widget.Table {
+	if m.inTab {
+		return m.tab.table()
+	}
+	return &m.list
+}
+
+func (m *Model) Info() screen.Info {
+	info := screen.Info{Name: "Clusters", Cluster: m.list.Selected(), Typing: m.focused().Filter.Typing}
+	if m.inTab {
+		info.Name = m.tab.name()
+	}
+	return info
+}
+
+type keyMap struct {
+	apply, destroy, viewRun, kubeconfig, tunnel, closeTunnel key.Binding
+	open, back, switchPane, tabs, refresh                    key.Binding
+}
+
+func (m *Model) keys() keyMap {
+	c := m.selected()
+	usable, latest := c != nil && c.Error == "", m.tracker.Latest(m.list.Selected())
+	idle := usable && (latest == nil || latest.Progress.State.Ended())
+	var digits []string
+	for i := range m.tabs {
+		digits = append(digits, strconv.Itoa(i+1))
+	}
+	tabs := widget.Bind("choose a tab", digits...)
+	tabs.SetHelp("1-"+digits[len(digits)-1], "choose a tab")
+	return keyMap{
+		apply:       widget.When(idle, widget.Bind("apply", "a")),
+		destroy:     widget.When(idle, widget.Bind("destroy", "D")),
+		viewRun:     widget.When(latest != nil, widget.Bind("view run", "v")),
+		kubeconfig:  widget.When(usable, kubeconfig.Key()),
+		tunnel:      widget.When(usable && !c.tunnelled(), widget.Bind("tunnel", "t")),
+		closeTunnel: widget.When(usable && c.tunnelled(), widget.Bind("close tunnel", "t")),
+		open:        widget.When(!m.inTab && c != nil, widget.Bind("open", "enter")),
+		back:        widget.When(m.inTab && !m.focused().Filter.Active(), screen.Back()),
+		switchPane:  widget.When(c != nil, widget.Bind("switch pane", "tab", "shift+tab", "left", "right")),
+		tabs:        widget.When(c != nil, tabs),
+		refresh:     widget.Bind("refresh", "ctrl+r"),
+	}
+}
+
+func (m *Model) tabKeys() []key.Binding {
+	if c := m.selected(); m.inTab && c != nil {
+		return m.tab.keys(c)
+	}
+	return nil
+}
+
+func (m *Model) Keys() []key.Binding {
+	filter := &m.focused().Filter
+	if filter.Typing {
+		return filter.Keys()
+	}
+	k := m.keys()
+	return slices.Concat([]key.Binding{k.viewRun, k.apply, k.open}, m.tabKeys(), []key.Binding{k.kubeconfig, k.tunnel, k.closeTunnel},
+		filter.Keys(), []key.Binding{k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, widget.NewMotion().Keys())
+}
+
+func (m *Model) Update(msg tea.Msg) screen.Next {
+	defer m.fillTables()
+	switch msg := msg.(type) {
+	case tea.KeyMsg:
+		return m.press(msg)
+	case statusMsg:
+		if c := msg.watch.cluster; c.watching == msg.watch {
+			c.status = msg.status
+			return screen.Next{Cmd: msg.watch.next}
+		}
+	case tunnelMsg:
+		msg.tunnel.open, msg.tunnel.err = msg.open, msg.err
+	case live.StartedMsg:
+		if msg.Run != nil {
+			// Marks that outlived their run would narrow the next one unnoticed.
+			clear(m.find(msg.Run.Progress.Plan.Cluster).marks)
+		}
+		return screen.Next{Cmd: m.tab.load()}
+	case live.EndedMsg:
+		return screen.Next{Cmd: tea.Batch(m.tab.load(), m.find(msg.Run.Progress.Plan.Cluster).watch(m.env))}
+	default:
+		return m.tab.update(m.selected(), msg)
+	}
+	return screen.Next{}
+}
+
+func (m *Model) press(msg tea.KeyMsg) screen.Next {
+	if m.focused().Filter.Press(msg) {
+		return screen.Next{}
+	}
+	switch c, keys := m.selected(), m.keys(); {
+	case key.Matches(msg, m.tabKeys()...):
+		return m.tab.update(c, msg)
+	case key.Matches(msg, keys.apply):
+		return screen.Next{Open: plan.New(m.env, m.tracker, applyRequest(m.env.Session, c.Name, c.limit()))}
+	case key.Matches(msg, keys.destroy):
+		return screen.Next{Open: plan.New(m.env, m.tracker, destroyRequest(m.env.Session, c.Name, c.limit()))}
+	case key.Matches(msg, keys.viewRun):
+		return screen.Next{Open: run.Live(m.env, m.tracker.Latest(c.Name))}
+	case key.Matches(msg, keys.kubeconfig):
+		return screen.Next{Open: kubeconfig.New(m.env, c.Name)}
+	case key.Matches(msg, keys.tunnel):
+		return screen.Next{Cmd: c.openTunnel(m.env)}
+	case key.Matches(msg, keys.closeTunnel):
+		c.closeTunnel()
+	case key.Matches(msg, keys.open, keys.back, keys.switchPane):
+		m.inTab = !m.inTab
+	case key.Matches(msg, keys.tabs):
+		m.tab, m.inTab = m.tabs[msg.Runes[0]-'1'], true
+		return screen.Next{Cmd: m.tab.load()}
+	case key.Matches(msg, keys.refresh):
+		return screen.Next{Cmd: m.Init()}
+	default:
+		m.focused().Press(msg)
+	}
+	return screen.Next{}
+}
+
+func applyRequest(session *ops.Session, cluster, limit string) plan.Request {
+	return plan.Request{Cluster: cluster, Operation: "apply", Limit: limit, Plan: func(ctx context.Context, choices []string) (*ops.Plan, error) {
+		request := ops.ApplyRequest{Cluster: cluster, Limit: limit}
+		for _, id := range choices {
+			request.Choose(id)
+		}
+		return session.PlanApply(ctx, request)
+	}}
+}
+
+func destroyRequest(session *ops.Session, cluster, limit string) plan.Request {
+	return plan.Request{Cluster: cluster, Operation: "destroy", Limit: limit, Plan: func(ctx context.Context, choices []string) (*ops.Plan, error) {
+		request := ops.DestroyRequest{Cluster: cluster, Limit: limit}
+		for _, id := range choices {
+			request.Choose(id)
+		}
+		return session.PlanDestroy(ctx, request)
+	}}
+}

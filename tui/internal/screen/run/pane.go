@@ -1,0 +1,79 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// pane is a node's steps, with what the current one says beneath it.
+func pane(look widget.Look, plan report.Plan, node *report.NodeProgress, selected bool, width, height int) []string {
+	room := height - widget.BoxRows
+	current := slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State != report.Done })
+	var lines []string
+	mustShow := len(node.Steps)
+	for i, step := range node.Steps {
+		glyph, style := look.Sign(step.State)
+		title := step.Title
+		if step.State == report.Pending || step.State == report.Skipped {
+			title = look.Muted(widget.OneLine(title))
+		}
+		lines = append(lines, style(glyph)+" "+title)
+		if i == current {
+			lines = append(lines, detail(look, node, step, width-widget.BoxColumns, room-1)...)
+			mustShow = len(lines)
+		}
+	}
+	// Without colour, only the cursor tells which pane is selected.
+	name := cmp.Or(node.Name, plan.Cluster)
+	if selected {
+		name = look.Accent(look.Glyphs.Cursor + " " + name)
+	}
+	box := widget.Box{Title: look.Strong(name), Footer: nodeStatus(look, node), Lines: lines[max(0, mustShow-room):], Focused: selected}
+	return box.View(look, width, height)
+}
+
+func nodeStatus(look widget.Look, node *report.NodeProgress) string {
+	status := fmt.Sprintf("%s %d/%d", look.State(node.State()), node.StepsDone(), len(node.Steps))
+	end := node.Ended
+	if node.State() == report.Running {
+		end = time.Time{}
+	}
+	return look.Join(status, widget.Elapsed(node.Started, end))
+}
+
+// detail is the start of a failed step's error, where the cause is, or the
+// last words of a running one.
+func detail(look widget.Look, node *report.NodeProgress, step report.StepProgress, width, room int) []string {
+	const lastWords = 4
+	var lines []string
+	switch step.State {
+	case report.Failed:
+		for _, line := range node.Log {
+			if line.State == report.Failed {
+				lines = append(lines, widget.Hang("  ", line.Text, look.Bad, width)...)
+			}
+		}
+		return look.Head(lines, room)
+	case report.Running:
+		var waiting []string
+		if node.Waiting != "" {
+			waiting = look.Head(look.Entry("  ", report.Waiting, node.Waiting, width), room)
+		}
+		for _, line := range slices.Backward(node.Log) {
+			if line.State == report.Running || len(lines) >= min(lastWords, room-len(waiting)) {
+				break
+			}
+			if line.State != report.Waiting {
+				lines = append(lines, "  "+look.Muted(line.Text))
+			}
+		}
+		slices.Reverse(lines)
+		return append(lines, waiting...)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// zoom is one node's whole log.
+type zoom struct {
+	look   widget.Look
+	plan   report.Plan
+	node   *report.NodeProgress
+	pager  widget.Pager
+	filter widget.Filter
+
+	// lines is the drawn log, kept because a long one is slow to wrap.
+	lines []string
+	drawn drawnFor
+}
+
+type drawnFor struct {
+	width, entries int
+	filter         string
+}
+
+func newZoom(look widget.Look, plan report.Plan, node *report.NodeProgress) *zoom {
+	return &zoom{look: look, plan: plan, node: node, pager: widget.Pager{Tail: true}}
+}
+
+func (z *zoom) Init() tea.Cmd { return nil }
+
+func (z *zoom) Info() screen.Info {
+	return screen.Info{Name: "Log", Cluster: z.plan.Cluster, Title: z.plan.Operation, Typing: z.filter.Typing}
+}
+
+func (z *zoom) Keys() []key.Binding {
+	if z.filter.Typing {
+		return z.filter.Keys()
+	}
+	return slices.Concat([]key.Binding{widget.When(!z.filter.Active(), screen.Back())}, z.filter.Keys(), z.pager.Keys())
+}
+
+func (z *zoom) Update(msg tea.Msg) screen.Next {
+	press, ok := msg.(tea.KeyMsg)
+	if !ok || z.filter.Press(press) {
+		return screen.Next{}
+	}
+	z.pager.Press(press)
+	return screen.Next{Close: key.Matches(press, screen.Back())}
+}
+
+func (z *zoom) View(width, height int) []string {
+	look := z.look
+	if now := (drawnFor{width, len(z.node.Log), z.filter.Text()}); now != z.drawn {
+		z.lines, z.drawn = z.draw(width-widget.BoxColumns), now
+	}
+	lines := z.pager.View(z.lines, height-widget.BoxRows)
+	box := widget.Box{
+		Title: look.Strong(cmp.Or(z.node.Name, z.plan.Cluster)) + " " + nodeStatus(look, z.node), Lines: lines,
+		Footer: look.Join(z.filter.View(look), z.pager.Position()), Focused: true,
+	}
+	return box.View(look, width, height)
+}
+
+func (z *zoom) draw(width int) []string {
+	if len(z.node.Log) == 0 {
+		return []string{z.look.Muted("No step has started on this node.")}
+	}
+	var lines []string
+	for _, entry := range z.node.Log {
+		if z.filter.Keeps(entry.Text) {
+			lines = append(lines, z.look.Entry(z.look.Clock(entry.Time)+" ", entry.State, entry.Text, width)...)
+		}
+	}
+	if lines == nil {
+		return []string{z.look.Muted("No match.")}
+	}
+	return lines
+}
