@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/kballard/go-shellquote"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
 
@@ -173,9 +172,12 @@ func judge(host Host, entries []entry, key ssh.PublicKey) error {
 	if recorded == nil {
 		return &UnknownError{Key: key, BadCertificate: badCertificate}
 	}
-	return fmt.Errorf("the host key has changed: it is now %s, not the one at %s:%d; someone may be in between, so only if the host was reinstalled run: %s",
-		Describe(key), recorded.path, recorded.line, shellquote.Join("ssh-keygen", "-f", recorded.path, "-R", host.entryName()))
+	return fmt.Errorf("the host key has changed: it is now %s, not the one at %s:%d; someone may be in between, so only if the host was reinstalled run: ssh-keygen -f %s -R %s",
+		Describe(key), recorded.path, recorded.line, quote(recorded.path), quote(host.entryName()))
 }
+
+// quote uses single quotes, which read better than backslashes round [host]:port.
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
 func find(entries []entry, marker string, key ssh.PublicKey) *entry {
 	wanted := key.Marshal()

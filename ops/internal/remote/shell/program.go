@@ -34,7 +34,8 @@ func Check(calls []remote.Call) error {
 func program(marker string, calls []remote.Call) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "{\n%s\nset +e\n", remote.Prelude)
-	fmt.Fprintf(&text, "k3deck_mark() { printf '%%s%%s\\n' %[1]s \"$1\"; printf '%%s%%s\\n' %[1]s \"$1\" >&2; }\n", marker)
+	// A marker that cannot be printed means that nobody listens, so nothing more may start.
+	fmt.Fprintf(&text, "k3deck_mark() { printf '%%s%%s\\n' %[1]s \"$1\" && printf '%%s%%s\\n' %[1]s \"$1\" >&2 || exit 1; }\n", marker)
 	text.WriteString("k3deck_end() { k3deck_mark \"$1\"; [ \"$1\" = 0 ] || exit \"$1\"; }\n")
 	text.WriteString("k3deck_mark " + startWord + "\n")
 	for _, call := range calls {

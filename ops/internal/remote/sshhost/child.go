@@ -54,9 +54,9 @@ func closeFiles(files ...*os.File) {
 
 func (c *child) closePipes() { closeFiles(c.stdin, c.stdout, c.stderr) }
 
-// stop ends the command and whatever it started.
+// stop ends the command and whatever it started. Its stderr can still be read.
 func (c *child) stop() {
-	c.closePipes()
+	closeFiles(c.stdin, c.stdout)
 	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGKILL} {
 		if c.hasExited(0) {
 			return

@@ -176,7 +176,8 @@ func (l *login) unlock(path string, file *keyFile) (ssh.Signer, error) {
 			return l.pool.prompter.askOnce(l.ctx, key, report.Question{ID: "passphrase", Text: text})
 		})
 		if err != nil {
-			return nil, errors.New("it needs its passphrase (ssh-add loads it into the agent)")
+			l.keyLocked = true
+			return nil, errors.New("it needs its passphrase")
 		}
 		resume := l.clock.suspend() // deriving the key is slow by design
 		signer, err := file.unlock(passphrase)

@@ -46,6 +46,7 @@ type login struct {
 
 	offered      []string
 	notes        []string // why a key could not be used
+	keyLocked    bool     // for want of its passphrase
 	password     string   // the one that was sent
 	passwordGood bool
 	answeredCode bool
@@ -205,6 +206,8 @@ func (l *login) explain(err error) error {
 	case l.password != "" && !l.passwordGood:
 		l.judgePassword(false)
 		causes, advice = append(causes, "the password was refused"), "check the user name, and "+passwordSource
+	case l.keyLocked:
+		advice = "load the key with ssh-add, or type the passphrase in a terminal"
 	case l.stopped != nil:
 		causes, advice = append(causes, "it would take a password"), advice+", or "+passwordSource
 	case len(causes) == 0:

@@ -43,7 +43,12 @@ func (p *Pool) startProxy(proxy proxyCommand) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the command: %w", err)
 	}
-	conn := &proxyConn{stream: p.newStream(proxy.program(), child.stdout, child.stdin, child.stop), stderrEnded: make(chan struct{})}
+	conn := &proxyConn{stderrEnded: make(chan struct{})}
+	conn.stream = p.newStream(proxy.program(), child.stdout, child.stdin, func() {
+		child.stop()
+		conn.awaitStderr() // its last words explain a failure
+		child.closePipes()
+	})
 	p.spawn(func() {
 		defer close(conn.stderrEnded)
 		buffer := make([]byte, maxComplaint)
@@ -61,12 +66,16 @@ func (p *Pool) startProxy(proxy proxyCommand) (net.Conn, error) {
 	return conn, nil
 }
 
-// complaint returns the end of the command's standard error.
-func (c *proxyConn) complaint() string {
+func (c *proxyConn) awaitStderr() {
 	select {
 	case <-c.stderrEnded:
 	case <-time.After(exitGrace):
 	}
+}
+
+// complaint returns the end of the command's standard error.
+func (c *proxyConn) complaint() string {
+	c.awaitStderr()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return cmp.Or(oneLine(string(c.stderr)), "nothing")
