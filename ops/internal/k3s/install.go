@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/k3deck/k3deck/ops/internal/node"
@@ -28,7 +27,7 @@ func InstallCall(installer, role, binDir string, online bool, proxies string) re
 	network := map[bool]string{true: "online", false: "offline"}[online]
 	return remote.Call{
 		Script: remote.Script{Name: "k3s-install", Body: installScript}, Timeout: installerTimeout,
-		Args: []string{role, binDir, network, proxies}, Stdin: strings.NewReader(installer),
+		Args: []string{role, binDir, network, proxies, installer},
 	}
 }
 

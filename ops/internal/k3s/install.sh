@@ -1,4 +1,4 @@
-# k3s-install ROLE BIN_DIR ONLINE PROXIES <INSTALLER
+# k3s-install ROLE BIN_DIR ONLINE PROXIES INSTALLER
 # Runs the official installer for its unit, links and uninstall script. The binary
 # and the configuration are in place already, and k3deck starts the service itself.
 role=$1
@@ -14,8 +14,7 @@ if [ "$3" = online ] && [ -e /sys/fs/selinux/enforce ]; then
   export_lines "$4"
 fi
 
-mkdir -p "$STATE"
 installer=$STATE/install.sh
 trap 'rm -f "$installer"; rmdir "$STATE" 2>/dev/null || true' EXIT
-cat >"$installer" || fail "cannot write $installer; check that its disk is not full"
+put "$installer" 600 "$5"
 sh "$installer" "$role" </dev/null >&2 || fail "the k3s installer failed; its last lines are above; mend the cause and apply again"

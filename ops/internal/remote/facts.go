@@ -69,7 +69,7 @@ func (f Facts) Paths() []string { return slices.Sorted(maps.Keys(f.Files)) }
 type Printer struct{ strings.Builder }
 
 // Say prints one fact.
-func (p *Printer) Say(key string, value any) { fmt.Fprintf(p, "%s %v\n", key, value) }
+func (p *Printer) Say(key string, value any) { fmt.Fprintf(&p.Builder, "%s %v\n", key, value) }
 
 // Show prints one file.
 func (p *Printer) Show(path, text string) {

@@ -23,12 +23,12 @@ type command struct {
 func (h *Host) command() command {
 	c := command{env: map[string]string{}}
 	unit := unitDir + h.unitName() + ".service"
-	_, exec, found := strings.Cut(h.files[unit], "ExecStart=")
-	if !found {
-		return c
-	}
+	_, exec, _ := strings.Cut(h.files[unit], "ExecStart=")
 	exec, _, _ = strings.Cut(strings.ReplaceAll(exec, "\\\n", " "), "\n")
 	words, _ := shellquote.Split(exec)
+	if len(words) < 2 {
+		return c
+	}
 	c.binary, c.role, c.args = words[0], words[1], h.configArgs()
 	for _, word := range words[2:] {
 		if key, value, joined := strings.Cut(word, "="); joined && strings.HasPrefix(word, "--") {

@@ -96,7 +96,7 @@ func (h *Host) sayExisting(in *invocation, paths ...string) {
 
 func (h *Host) install(in *invocation) error {
 	binary := in.args[1] + "/k3s"
-	if in.stdin != Installer || h.files[binary] == "" {
+	if in.args[4] != Installer || h.files[binary] == "" {
 		in.logf("[ERROR]  no executable k3s at %s", binary)
 		return errors.New("the k3s installer failed; its last lines are above; mend the cause and apply again")
 	}
