@@ -60,6 +60,7 @@ func (c *cli) follow(stopNow bool, runs ...followed) error {
 
 func (c *cli) followOne(stopping context.Context, run followed) error {
 	progress, nameWidth := report.NewProgress(run.plan), nameWidth(run.plan)
+	asked := map[string]bool{}
 	for seen := 0; ; {
 		events := run.Next(context.Background(), seen)
 		if len(events) == 0 {
@@ -72,8 +73,9 @@ func (c *cli) followOne(stopping context.Context, run followed) error {
 				c.printLive(event, nameWidth)
 			}
 		})
-		if len(progress.Questions) > 0 && c.terminal.attended() {
-			c.answer(stopping, run, progress.Questions[0], seen)
+		if i := slices.IndexFunc(progress.Questions, func(q report.Question) bool { return !asked[q.ID] }); i >= 0 && c.terminal.attended() {
+			asked[progress.Questions[i].ID] = true
+			c.answer(stopping, run, progress.Questions[i], seen)
 		}
 	}
 	if err := run.Wait(); err != nil {

@@ -25,6 +25,9 @@ func (c *cli) kubeconfigCommand() *cobra.Command {
 			} else {
 				c.out.print(widget.Kubeconfig(c.out.Look, config, widget.Unlimited)...)
 			}
+			if c.demo && request.OutputFile == "" {
+				c.err.print(c.err.Muted("The demo's files are removed when it ends; --output-file keeps this one."))
+			}
 			return nil
 		}),
 	}

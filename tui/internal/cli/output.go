@@ -38,9 +38,11 @@ func (o *output) Write(p []byte) (int, error) {
 
 func (o *output) print(lines ...string) {
 	if len(lines) > 0 {
-		fmt.Fprintln(o, strings.Join(lines, "\n"))
+		o.write(strings.Join(lines, "\n") + "\n")
 	}
 }
+
+func (o *output) write(text string) { _, _ = o.Write([]byte(text)) }
 
 func (o *output) table(header []string, rows [][]string) []string {
 	lines := widget.Columns(o.Look, append([][]string{header}, rows...), widget.Unlimited)

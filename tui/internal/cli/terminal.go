@@ -61,14 +61,14 @@ func (t *terminal) ask(ctx context.Context, question report.Question) (string, e
 	}
 	if err != nil {
 		t.out.print("")
-		return "", errors.Join(errors.New("no answer was given"), ctx.Err())
+		return "", errors.New("no answer was given")
 	}
 	return answer, nil
 }
 
 // readLine reads byte by byte, so that what is typed ahead stays for the next reader.
 func (t *terminal) readLine(keys io.Reader, prompt string) (string, error) {
-	fmt.Fprint(t.out, prompt+" ")
+	t.out.write(prompt + " ")
 	var line []byte
 	for next := make([]byte, 1); ; line = append(line, next[0]) {
 		if _, err := io.ReadFull(keys, next); err != nil {
@@ -86,7 +86,7 @@ func (t *terminal) readSecret(keys io.Reader, prompt string) (string, error) {
 		return "", err
 	}
 	defer func() { _ = term.Restore(int(t.in.Fd()), state) }()
-	fmt.Fprint(t.out, strings.ReplaceAll(strings.TrimRight(prompt, ": "), "\n", "\r\n")+": ")
+	t.out.write(strings.ReplaceAll(strings.TrimRight(prompt, ": "), "\n", "\r\n") + ": ")
 	secret, err := term.NewTerminal(struct {
 		io.Reader
 		io.Writer

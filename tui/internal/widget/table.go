@@ -69,6 +69,8 @@ type Row struct {
 type Table struct {
 	Header []string
 	Filter Filter
+	// KeepCursor shows the cursor also while another table has the keys.
+	KeepCursor bool
 
 	rows                 []Row
 	cursor, offset, page int
@@ -116,11 +118,10 @@ func (t *Table) View(look Look, focused bool, width, height int) []string {
 	t.offset = max(0, t.cursor-t.page+1, min(t.offset, t.cursor, len(t.rows)-t.page))
 	for i := t.offset; i < min(len(t.rows), t.offset+t.page); i++ {
 		row, cursor, mark := slices.Clone(t.rows[i].Cells), " ", " "
-		if i == t.cursor {
+		if i == t.cursor && focused {
+			cursor, row[0] = look.Strong(look.Accent(look.Glyphs.Cursor)), look.Strong(look.Accent(row[0]))
+		} else if i == t.cursor && t.KeepCursor {
 			cursor = look.Muted(look.Glyphs.Cursor)
-			if focused {
-				cursor, row[0] = look.Strong(look.Accent(look.Glyphs.Cursor)), look.Strong(look.Accent(row[0]))
-			}
 		}
 		if t.rows[i].Marked {
 			mark = look.Warning(look.Glyphs.Mark)

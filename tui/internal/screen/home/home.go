@@ -48,7 +48,7 @@ type Model struct {
 
 // New builds the screen from the inventory alone.
 func New(env screen.Env, tracker *live.Tracker) *Model {
-	m := &Model{env: env, tracker: tracker, tabs: []tab{newNodesTab(env), newRunsTab(env, tracker)}}
+	m := &Model{env: env, tracker: tracker, list: widget.Table{KeepCursor: true}, tabs: []tab{newNodesTab(env), newRunsTab(env, tracker)}}
 	for _, from := range env.Session.Clusters() {
 		m.clusters = append(m.clusters, newCluster(from))
 	}

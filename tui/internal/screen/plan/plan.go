@@ -30,6 +30,9 @@ type Model struct {
 	tracker *live.Tracker
 	request Request
 	chosen  []string
+	// numbered has every choice offered so far. Each keeps its digit, so that
+	// a key pressed twice cannot make a second, different choice.
+	numbered []string
 
 	// attempt tells the newest planning from those it replaced.
 	attempt int
@@ -101,6 +104,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 		if msg.screen == m && msg.attempt == m.attempt {
 			if m.err, m.lines = msg.err, nil; msg.err == nil {
 				m.plan, m.report = msg.plan, msg.plan.Report()
+				m.numberChoices()
 			}
 		}
 	case live.StartedMsg:
@@ -122,8 +126,8 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 	case key.Matches(msg, keys.run):
 		return screen.Next{Dialog: m.confirmation()}
 	case key.Matches(msg, keys.choose):
-		if i, choices := int(msg.Runes[0]-'1'), m.choices(); i < len(choices) {
-			m.chosen = append(m.chosen, choices[i])
+		if i := int(msg.Runes[0] - '1'); i < len(m.numbered) && slices.Contains(m.choices(), m.numbered[i]) {
+			m.chosen = append(m.chosen, m.numbered[i])
 			return screen.Next{Cmd: m.Init()}
 		}
 	case key.Matches(msg, keys.diffs):
@@ -139,19 +143,25 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 	return screen.Next{}
 }
 
-// choices lists the IDs on offer. Several findings may offer the same one.
+// choices lists the IDs that this plan offers. Several findings may offer the same one.
 func (m *Model) choices() []string {
 	var ids []string
 	for _, finding := range m.report.Findings {
 		for _, choice := range finding.Choices {
-			if !slices.Contains(ids, choice.ID) {
-				ids = append(ids, choice.ID)
-			}
+			ids = append(ids, choice.ID)
 		}
 	}
 	return ids
 }
 
+func (m *Model) numberChoices() {
+	for _, id := range m.choices() {
+		if !slices.Contains(m.numbered, id) {
+			m.numbered = append(m.numbered, id)
+		}
+	}
+}
+
 func (m *Model) choiceKey(choice report.Choice) string {
-	return fmt.Sprintf("press %d:", slices.Index(m.choices(), choice.ID)+1)
+	return fmt.Sprintf("press %d:", slices.Index(m.numbered, choice.ID)+1)
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -86,10 +87,23 @@ func (m *Model) confirmation() *dialog.Confirm {
 	return confirm
 }
 
+// effect spells out each kind of disruptive step, with the nodes that get it.
 func effect(plan report.Plan) string {
-	steps, disruptive := widget.Count(len(plan.Steps), "step"), report.Plan{Steps: widget.DisruptiveSteps(plan)}
-	if len(disruptive.Steps) == 0 {
-		return steps + "; nothing that is running is restarted or removed"
+	text, disruptive := widget.Count(len(plan.Steps), "step"), widget.DisruptiveSteps(plan)
+	if len(disruptive) == 0 {
+		return text + "; nothing that is running is restarted or removed"
 	}
-	return steps + ", which restart or remove what is running on " + widget.Names(disruptive.Nodes())
+	text += fmt.Sprintf(", %d disruptive", len(disruptive))
+	var titles []string
+	nodes := map[string][]string{}
+	for _, step := range disruptive {
+		if nodes[step.Title] == nil {
+			titles = append(titles, step.Title)
+		}
+		nodes[step.Title] = append(nodes[step.Title], step.Node)
+	}
+	for _, title := range titles {
+		text += "\n" + title + ": " + widget.Names(nodes[title])
+	}
+	return text
 }

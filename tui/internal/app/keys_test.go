@@ -1,0 +1,62 @@
+package app
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/charmbracelet/bubbles/key"
+
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
+	docs, err := os.ReadFile("../../../docs/ui.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var rows []string
+	add := func(view string, bindings []key.Binding, except ...key.Binding) {
+		for _, binding := range bindings {
+			if !slices.ContainsFunc(except, func(b key.Binding) bool { return b.Help() == binding.Help() }) {
+				rows = append(rows, fmt.Sprintf("| %s | `%s` | %s |", view, strings.ReplaceAll(binding.Help().Key, " ", "` `"), binding.Help().Desc))
+			}
+		}
+	}
+	d := startDemo(t, slow)
+	global, moving := d.model.keys(), widget.NewMotion().Keys()
+	filtering := new(widget.Filter).Keys()
+	add("Everywhere", []key.Binding{global.help, global.quit, global.interrupt})
+	add("Lists and texts", moving)
+	add("Lists and logs", filtering)
+	shared := slices.Concat(moving, filtering)
+	addFront := func(d *driver, except ...key.Binding) {
+		add(d.model.front().Info().Name, d.model.front().Keys(), slices.Concat(shared, except)...)
+	}
+
+	clusters := d.model.front().Keys()
+	addFront(d)
+	for _, tab := range []string{"1", "2"} {
+		d.press(tab)
+		addFront(d, clusters...)
+	}
+	d.press("a")
+	d.await("enter run")
+	addFront(d)
+	d.press("enter")
+	addFront(d)
+	d.press("y")
+	d.await("enter zoom")
+	addFront(d)
+	for _, opens := range []string{"enter", "?", "q"} {
+		d.press(opens)
+		addFront(d)
+	}
+	addFront(startWithNoInventory(t))
+
+	if table := "| View | Keys | Action |\n|---|---|---|\n" + strings.Join(rows, "\n") + "\n\n"; !strings.Contains(string(docs), table) {
+		t.Errorf("docs/ui.md should have this table:\n%s", table)
+	}
+}

@@ -1,0 +1,60 @@
+package run
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/themes"
+	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// crowded is a run on 20 nodes: 17 are done, one failed, one runs and one waits its turn.
+func crowded() *Model {
+	journal := report.Journal{Events: []report.Event{{State: report.Running}}}
+	say := func(n int, state report.State, text string) {
+		journal.Events = append(journal.Events, report.Event{Node: fmt.Sprintf("node-%02d", n), Step: "join", State: state, Text: text})
+	}
+	for n := 1; n <= 20; n++ {
+		journal.Plan.Steps = append(journal.Plan.Steps, report.Step{ID: "join", Node: fmt.Sprintf("node-%02d", n), Title: "Join"})
+		if n <= 17 {
+			say(n, report.Done, "Join")
+		}
+	}
+	say(18, report.Running, "Join")
+	say(18, report.Waiting, "waiting for Ready")
+	say(19, report.Failed, "the disk is full"+strings.Repeat("\na log line", 40))
+	return Past(screen.Env{Look: widget.NewLook(themes.Default(), false, func(string) string { return "" })}, journal)
+}
+
+func expect(t *testing.T, s screen.Screen, inOrder ...string) {
+	t.Helper()
+	whole := strings.Join(s.View(80, 22), "\n")
+	rest := whole
+	for _, text := range inOrder {
+		var found bool
+		if _, rest, found = strings.Cut(rest, text); !found {
+			t.Fatalf("want %q, in the order of %q, on:\n%s", text, inOrder, whole)
+		}
+	}
+}
+
+func TestFailedAndActiveNodesComeFirstAndTheRestAreCounted(t *testing.T) {
+	m := crowded()
+	expect(t, m, "17/20 steps", "> node-19", "node-18", "the disk is full", "waiting for Ready", "node-20", "14 more nodes: + 14 done")
+	m.Update(tea.KeyMsg{Type: tea.KeyEnd})
+	expect(t, m, "> node-16", "18 more nodes: x 1 failed, > 1 running, o 1 pending, + 15 done")
+}
+
+func TestZoomScrollsBack(t *testing.T) {
+	m := crowded()
+	expect(t, m, "> node-19")
+	zoom := m.Update(tea.KeyMsg{Type: tea.KeyEnter}).Open
+	expect(t, zoom, "node-19", "lines 22-41 of 41")
+	zoom.Update(tea.KeyMsg{Type: tea.KeyHome})
+	expect(t, zoom, "the disk is full", "lines 1-20 of 41")
+}
