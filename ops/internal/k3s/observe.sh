@@ -73,6 +73,7 @@ done
   for binary in $binaries $usual_binaries; do
     [ -f "$binary" ] && [ -x "$binary" ] || continue
     say binary "$binary"
+    # shellcheck disable=SC2046
     set -- $("$binary" --version 2>/dev/null || true)
     say version "${3-}"
     break

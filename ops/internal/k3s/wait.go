@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,16 @@ const (
 	// systemd gives a service 90 seconds to stop.
 	serviceTimeout = 2 * time.Minute
 )
+
+// chatter is what the Kubernetes components log below the level of an error.
+var chatter = regexp.MustCompile(`^[IW]\d{4} `)
+
+var logPrefix = regexp.MustCompile(`^time="[^"]*" level=(\w+) msg="(.*)"$`)
+
+// brief drops the wrapping of a k3s log line, which would fill a narrow pane.
+func brief(line string) string {
+	return strings.TrimPrefix(logPrefix.ReplaceAllString(line, "$1: $2"), "info: ")
+}
 
 // ServiceCall enables, starts or restarts a unit without waiting for it, or looks at it.
 func ServiceCall(verb, unitName string, more ...string) remote.Call {
@@ -64,9 +75,9 @@ func (w *waiter) look(ctx context.Context, task *run.Task) (facts remote.Facts, 
 		return facts, fmt.Sprintf("the host to answer again (%v)", err), nil
 	}
 	lines := facts.All("log")
-	fresh := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(w.log, line) })
+	fresh := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return chatter.MatchString(line) || slices.Contains(w.log, line) })
 	for _, line := range fresh[max(0, len(fresh)-linesPerLook):] {
-		task.Log(line)
+		task.Log(brief(line))
 	}
 	w.log = lines
 	return facts, "", err

@@ -48,7 +48,7 @@ func (h *Host) StopK3s() {
 }
 
 func (h *Host) logLine(level, format string, args ...any) {
-	line := fmt.Sprintf("level=%s msg=%q", level, fmt.Sprintf(format, args...))
+	line := fmt.Sprintf("time=%q level=%s msg=%q", h.now().UTC().Format(time.RFC3339), level, fmt.Sprintf(format, args...))
 	h.k3s.journal = append(h.k3s.journal[max(0, len(h.k3s.journal)-39):], line)
 }
 
