@@ -115,20 +115,20 @@ func TestStandinIsStrict(t *testing.T) {
 }
 
 func TestMirror(t *testing.T) {
-	get := func(path string) (*http.Response, []byte) {
+	get := func(path string) (finalPath string, body []byte) {
 		response, err := (&http.Client{Transport: &http.Transport{}}).Get(operatorMirror + path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		body, err := io.ReadAll(response.Body)
+		body, err = io.ReadAll(response.Body)
 		if err := errors.Join(err, response.Body.Close()); err != nil || response.StatusCode != http.StatusOK {
 			t.Fatalf("%s: %s, %v", path, response.Status, err)
 		}
-		return response, body
+		return response.Request.URL.Path, body
 	}
 	for channel, want := range map[string]string{"stable": oldVersion, "v1.33": oldVersion, "latest": newVersion, "v1.34": newVersion} {
-		if response, _ := get("/channels/" + channel); filepath.Base(response.Request.URL.Path) != want {
-			t.Errorf("the channel %s leads to %s, want %s", channel, response.Request.URL, want)
+		if target, _ := get("/channels/" + channel); filepath.Base(target) != want {
+			t.Errorf("the channel %s leads to %s, want %s", channel, target, want)
 		}
 	}
 	sums, err := os.ReadFile(filepath.Join(airgapDir(oldVersion), "sha256sum-amd64.txt"))

@@ -4,7 +4,7 @@ package main
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -50,7 +50,8 @@ func (s *server) addLearner(ctx context.Context, joiner member) (string, error) 
 	}
 	if !added {
 		if members, err = s.memberCall(ctx, "add", object{"peerURLs": joiner.PeerURLs, "isLearner": true}); err != nil {
-			return "", fmt.Errorf("adding an etcd member: %v", err)
+			// Not wrapped: the joiner must retry, whatever status etcd gave.
+			return "", errors.New("adding an etcd member: " + err.Error())
 		}
 	}
 	var cluster []string
