@@ -60,6 +60,7 @@ func (s *Session) PlanApply(ctx context.Context, request ApplyRequest) (*Plan, e
 	d := draft{operation: "apply", target: t, cluster: cluster}
 	options := k3s.Options{SkipUnreachable: request.SkipUnreachable, DropUnlisted: request.DropUnlisted}
 	cluster.Check(options, &d.findings)
+	cluster.PreflightHosts(&d.findings)
 	if request.runs(prepareStage) {
 		d.phases = append(d.phases, prepare(cluster, &d.findings))
 	}

@@ -118,7 +118,7 @@ func TestRollingChangeKeepsTheQuorum(t *testing.T) {
 		w.expectError(w.run(w.plan(ApplyRequest{})), "would cost etcd its quorum")
 		w.hosts("s1 s2 s3 a1 a2")
 		w.apply()
-		w.expectStarts("s1=2 s2=2 s3=2 a1=2 a2=2")
+		w.expectStarts("s1=2 s2=2 s3=3 a1=2 a2=2") // s3 is woken first
 	})
 }
 
@@ -225,6 +225,47 @@ func TestPrepareFindsDriftAndDestroyRestoresTheBootFiles(t *testing.T) {
 		}
 		if host.File("/etc/fstab") != fstab {
 			t.Errorf("fstab is\n%s", host.File("/etc/fstab"))
+		}
+	})
+}
+
+func TestRotatedTokenReachesEveryNode(t *testing.T) {
+	inWorld(t, "s1 s2 s3 a1", func(w *world) {
+		w.apply()
+		w.host("s2").RotateToken("rotated")
+		w.expectFinding(w.plan(ApplyRequest{}).Report().Findings, report.Warning, "token", "set k3s_token")
+		w.vars("k3s_token: rotated")
+		w.apply()
+		for _, name := range []string{"s1", "s2", "s3", "a1"} {
+			w.expectText(w.host(name).File(ownDropIn), "::server:rotated")
+		}
+	})
+}
+
+func TestStoppedNodesGetABadChangeOneAtATime(t *testing.T) {
+	inWorld(t, "s1 s2 s3", func(w *world) {
+		w.apply()
+		w.host("s1").StopK3s()
+		w.host("s2").StopK3s()
+		w.host("s3").SetFile("/usr/local/bin/k3s", "")
+		w.vars("k3s_config: {kubelet-arg: [no-such-flag=1]}")
+		w.expectError(w.run(w.plan(ApplyRequest{})), "s1: k3s did not stay up")
+		w.expectStarts("s2=2 s3=1")
+		w.vars("")
+		w.expectSteps(w.plan(ApplyRequest{}))
+	})
+}
+
+func TestTaintsWaitForTheAPI(t *testing.T) {
+	inWorld(t, "s1 a1", func(w *world) {
+		w.hostVars("a1", "k3s_config: {node-taint: ['old:NoSchedule']}")
+		w.apply()
+		w.host("s1").StopK3s()
+		w.hostVars("a1", "k3s_config: {node-taint: ['new:NoSchedule'], debug: true}")
+		w.check(w.run(w.plan(ApplyRequest{})))
+		w.apply()
+		if taints := w.host("a1").Node().Spec.Taints; len(taints) != 1 || taints[0].Key != "new" {
+			t.Errorf("the taints are %v", taints)
 		}
 	})
 }

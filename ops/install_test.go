@@ -177,6 +177,13 @@ func TestPreflight(t *testing.T) {
 			w.hosts("s1 s2 s3")
 			w.hostVars("s2", "k3s_config: {flannel-backend: none}")
 		}},
+		{"cgroup-v1", report.Error, "fail-cgroupv1=false", func(w *world) {
+			w.vars("k3s_version: v1.35.0+k3s1")
+			w.host("a1").SetFile("/sys/fs/cgroup/cgroup.controllers", "")
+			w.host("a1").SetFile("/proc/cgroups", "memory 4 80 1\n")
+		}},
+		{"founding", report.Error, "tells it to join https://other.example.com", vars("k3s_config: {server: 'https://other.example.com:6443'}")},
+		{"stray-data", report.Error, "server/db", func(w *world) { w.host("s1").SetFile("/var/lib/rancher/k3s/server/db/state.db", "restored") }},
 		{"skipped-by-ansible", report.Note, "group_vars/dev.yaml: this plan takes k3s_config", func(w *world) { w.write("group_vars/dev.yaml", "k3s_config: {debug: true}") }},
 	} {
 		t.Run(c.id, func(t *testing.T) {

@@ -52,6 +52,30 @@ func TestNeverASecondCluster(t *testing.T) {
 	})
 }
 
+func TestFoundingThatWasBegunIsNotBegunElsewhere(t *testing.T) {
+	inWorld(t, "s1 s2 s3", func(w *world) {
+		w.fleet.SetFault(func(_, script string, _ bool) error {
+			return map[string]error{"k3s-service": errors.New("connection lost")}[script]
+		})
+		w.expectError(w.run(w.plan(ApplyRequest{})), "s1: connection lost")
+		w.fleet.SetFault(nil)
+		w.expectBlocked(w.plan(ApplyRequest{Limit: "s2,s3"}), "founding", "began to found the cluster on s1")
+		w.hosts("s3 s2 s1")
+		w.apply()
+		w.expectText(w.runsWith("s1"), "--cluster-init")
+	})
+}
+
+func TestDestroyGoesByWhatTheHostsAre(t *testing.T) {
+	inWorld(t, "s1 s2 s3", func(w *world) {
+		w.apply()
+		w.hosts("s1 s2 s3>a")
+		w.expectBlocked(w.planDestroy(DestroyRequest{Limit: "s3"}), "fixed-setting", "set up as a server")
+		w.hosts("s1 s2")
+		w.expectBlocked(w.planDestroy(DestroyRequest{}), "unlisted-server", "s3")
+	})
+}
+
 func TestUnreachableAgentIsSkippedOnlyByChoice(t *testing.T) {
 	inWorld(t, "s1 a1 a2", func(w *world) {
 		w.host("a2").SetDown(true)
@@ -187,6 +211,10 @@ func TestInterruptedRunsAreFinishedByTheNext(t *testing.T) {
 			w.expectText(w.runsWith("s1")+w.runsWith("a1"), "traefik", "debug", "a=c")
 		})
 	})
+	t.Run("destroy one node", func(t *testing.T) {
+		t.Parallel()
+		interruptEverywhere(t, "s1 a1", (*world).apply, func(w *world) *Plan { return w.planDestroy(DestroyRequest{Limit: "a1"}) }, (*world).apply)
+	})
 	t.Run("destroy", func(t *testing.T) {
 		t.Parallel()
 		interruptEverywhere(t, "s1 a1", (*world).apply, func(w *world) *Plan { return w.planDestroy(DestroyRequest{}) }, func(w *world) {
@@ -227,7 +255,7 @@ func TestSecretsStayInside(t *testing.T) {
 	inWorld(t, "s1 a1", func(w *world) {
 		w.playbook("s1", "", "server --token MARK-live --etcd-s3-secret-key MARK-unit --kube-apiserver-arg oidc-client-secret=MARK-arg")
 		w.vars(`k3s_registries: {configs: {r.example.com: {auth: {username: u, password: MARK-registry}}}}
-k3s_env: {HTTPS_PROXY: "http://u:MARK-proxy@proxy:3128", AWS_SECRET_ACCESS_KEY: MARK-env}
+k3s_env: {HTTPS_PROXY: "http://u:MARK-proxy@proxy:3128", HTTP_PROXY: "u:MARK-bare@proxy:3128", AWS_SECRET_ACCESS_KEY: MARK-env}
 k3s_release_url: https://u:MARK-url@mirror.example.com/download
 k3s_config: {vpn-auth: "name=tailscale,joinKey=MARK-vpn", etcd-s3-secret-key: MARK-s3}`)
 		w.apply()

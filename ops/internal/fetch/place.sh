@@ -35,4 +35,6 @@ fi
 chmod "$mode" "$new"
 sync "$new" 2>/dev/null || true
 mv -f "$new" "$path"
+# SELinux labels a file by the name that it was made under.
+! command -v restorecon >/dev/null || restorecon "$path" || true
 say placed

@@ -147,17 +147,12 @@ func (a *api) node(ctx context.Context, m *Member) (found *kube.Node, err error)
 	return found, err
 }
 
-// joinToken returns the token for a new node, in the form that pins the CA. An
-// agent gets the agents' own, which gives no control of the cluster, if there is one.
+// joinToken returns the token for a new node, from a server that runs.
 func (a *api) joinToken(m *Member) (string, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, server := range a.servers {
-		token := server.live.token("token")
-		if !m.isServer() {
-			token = cmp.Or(server.live.token("agent-token"), token)
-		}
-		if token != "" {
+		if token := server.live.tokenFor(m); token != "" {
 			return token, nil
 		}
 	}

@@ -34,6 +34,8 @@ type changeInput struct {
 	// inherited is what a new server takes over from the running ones.
 	inherited    settings
 	dropUnlisted bool
+	// keepLabels leaves the labels and taints in the files as they are.
+	keepLabels bool
 }
 
 // decideChange compares effective settings, not file bytes, so a node that
@@ -52,7 +54,9 @@ func decideChange(m *Member, in changeInput) (*change, error) {
 func (c *change) changeSettings(m *Member, in changeInput) error {
 	live := m.Live
 	own, kept := splitSettings(m, in)
-	c.unlisted = kept.filter(func(s setting) bool { return !essential(s.Key) && !in.inherited.has(s) })
+	c.unlisted = kept.filter(func(s setting) bool {
+		return !essential(s.Key) && !in.inherited.has(s) && (!in.keepLabels || !slices.Contains(liveKeys, s.Key))
+	})
 	if in.dropUnlisted {
 		kept, c.unlisted = kept.filter(func(s setting) bool { return !c.unlisted.has(s) }), nil
 	}
@@ -98,13 +102,16 @@ func (c *change) changeSettings(m *Member, in changeInput) error {
 func splitSettings(m *Member, in changeInput) (own, kept settings) {
 	ownFile := m.Live.dropIn(ownDropIn)
 	own = slices.Concat(m.Wanted.settings, in.join)
+	if in.keepLabels {
+		own = own.without(liveKeys...)
+	}
 	for _, s := range m.Live.settings {
 		isJoinKey := slices.Contains(joinKeys, s.Key)
 		switch {
 		case own.names(s) || s.From == fromEnv || isJoinKey && !m.Live.joined():
 		case s.From != ownFile:
 			kept = append(kept, s)
-		case isJoinKey:
+		case isJoinKey || in.keepLabels && slices.Contains(liveKeys, s.Key):
 			own = append(own, s)
 		}
 	}

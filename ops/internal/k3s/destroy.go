@@ -47,6 +47,12 @@ func (c *Cluster) PlanDestroy(findings *finding.List) (phases []run.Phase, losse
 	case !survives && len(leavingServers) > 0 && len(staying) > 0:
 		findings.Add(report.Error, "last-server", "", "the limit takes every server, and would strand %s", memberNames(staying)).Fix("destroy the whole cluster, with no limit")
 	case !survives && len(leavingServers) > 0:
+		for _, name := range c.unlistedNodes() {
+			if c.Nodes[name].Server {
+				findings.Add(report.Error, "unlisted-server", "", "the cluster has a server, %s, that the inventory does not list", name).
+					Fix("list it, so that it is either destroyed too or left with a quorum; if it is gone, run `kubectl delete node %s`", name)
+			}
+		}
 		c.checkUnlisted(report.Warning, "they keep their k3s; add their hosts to the inventory to have them uninstalled too", findings)
 		losses = append(losses, "the cluster's datastore, with every Kubernetes object and secret, and its token")
 	}
@@ -106,10 +112,10 @@ func (c *Cluster) uninstallStep(m *Member, findings *finding.List) []run.Step {
 	}}
 }
 
-// leaveSteps take a node out of a cluster that lives on. Deleting a server's
-// Node removes its etcd member, which needs the quorum that it is part of, so
-// that comes first. The Node is deleted afterwards in any case, as a k3s that
-// restarts in between registers again.
+// leaveSteps take a node out of a cluster that lives on. The Node is deleted
+// first: for a server that removes its etcd member, which needs the quorum that
+// it is part of; and once the host is wiped, nothing tells which Node was its.
+// It is deleted again afterwards, as a k3s that restarts in between registers anew.
 func (c *Cluster) leaveSteps(m *Member, uninstall []run.Step) []run.Step {
 	deleteNode := func(ctx context.Context, task *run.Task) error {
 		return task.Await(ctx, deleteNodeTimeout, func(ctx context.Context) (string, error) {
@@ -127,17 +133,18 @@ func (c *Cluster) leaveSteps(m *Member, uninstall []run.Step) []run.Step {
 			return "", nil
 		})
 	}
-	steps := append(uninstall, run.Step{Name: "delete-node", Title: "Delete the Node " + m.currentName(), Timeout: run.Unbounded, Do: deleteNode})
-	if m.Live.Datastore != "etcd" {
-		return steps
-	}
-	return slices.Insert(steps, 0, run.Step{Name: "leave-etcd", Title: "Leave etcd", Disruptive: true, Timeout: run.Unbounded,
-		Do: func(ctx context.Context, task *run.Task) error {
+	leave := run.Step{Name: "leave", Title: "Delete the Node " + m.currentName(), Disruptive: true, Timeout: run.Unbounded, Do: deleteNode}
+	if m.Live.Datastore == "etcd" {
+		leave.Title += ", and its etcd member"
+		leave.Do = func(ctx context.Context, task *run.Task) error {
 			members, up, down := c.etcdHealth(ctx, m)
 			if up < (members-1)/2+1 {
 				return fmt.Errorf("the servers that remain would have no quorum, as %s is down; bring that back first", listed(down))
 			}
 			c.api.leaving(m)
 			return deleteNode(ctx, task)
-		}})
+		}
+	}
+	gone := run.Step{Name: "gone", Title: "Check that the Node is gone", Timeout: run.Unbounded, Do: deleteNode}
+	return slices.Concat([]run.Step{leave}, uninstall, []run.Step{gone})
 }

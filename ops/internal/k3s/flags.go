@@ -105,7 +105,8 @@ var (
 
 	// fixedKeys cannot change on a node that has joined: its data or its identity rests on them.
 	fixedKeys = []string{"cluster-cidr", "service-cidr", "cluster-dns", "cluster-domain", "flannel-backend", "data-dir",
-		"datastore-endpoint", "secrets-encryption", "secrets-encryption-provider", "agent-token", "node-name", "with-node-id"}
+		"datastore-endpoint", "secrets-encryption", "secrets-encryption-provider", "agent-token", "node-name", "with-node-id",
+		"https-listen-port", "disable-etcd", "disable-apiserver", "disable-agent"}
 
 	// criticalKeys must be the same on all servers, or k3s refuses the join. So must disable=servicelb.
 	criticalKeys = []string{"agent-token", "cluster-cidr", "cluster-dns", "cluster-domain", "service-cidr",

@@ -3,6 +3,7 @@ package k3s
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -27,7 +28,7 @@ func (c *Cluster) checkAnswers(skip bool, needed func(*Member) bool, findings *f
 					Fix("it ends by itself, or puts the old files back; plan again in a moment")
 			}
 		case m.Answered:
-			findings.AddError(finding.ErrorIf(m.Selected || m.isServer()), "not-understood", m.Name, m.Err).Fix("mend that on the host")
+			findings.AddError(finding.ErrorIf(needed(m) || m.isServer()), "not-understood", m.Name, m.Err).Fix("mend that on the host")
 		case needed(m) && !skip:
 			findings.AddError(report.Error, "unreachable", m.Name, m.Err).Offer(SkipUnreachable)
 		default:
@@ -122,12 +123,46 @@ func (p *planner) checkFounding() {
 	case len(joined) > 0:
 		p.findings.Add(report.Error, "founding", "", "no server has a cluster, but %s once joined one", memberNames(joined)).
 			Fix("list that cluster's servers in the inventory, or run `k3deck destroy` to start afresh")
+	case p.founder != nil && !p.founder.Selected:
+		p.findings.Add(report.Error, "founding", "", "an earlier run began to found the cluster on %s, which the limit leaves out", p.founder.Name).
+			Fix("add it to the limit")
 	case p.founder == nil:
 		p.findings.Add(report.Error, "founding", "", "there is no cluster to join yet, and the limit leaves out every server").
 			Fix("add %s to the limit", servers[0].Name)
 	case len(servers)%2 == 0 && p.founder.Wanted.settings.value("datastore-endpoint") == "":
 		p.findings.Add(report.Warning, "even-servers", "", "%d servers survive no more failures than %d would, as etcd needs a majority", len(servers), len(servers)-1).
 			Fix("use one, three or five servers")
+	}
+}
+
+// checkNoOtherServer refuses to found a cluster on a host that is told to join one.
+// The inventory may name one of its own servers, or their endpoint, for all hosts alike.
+func (p *planner) checkNoOtherServer() {
+	server := p.result(p.founder).find("server")
+	source := server.From
+	if server.Value == "" {
+		server, source = p.founder.Wanted.join.find("server"), "the inventory"
+		address, err := url.Parse(server.Value)
+		isOurs := func(m *Member) bool {
+			names := []string{m.Name, m.Route.Address, m.Observed.Hostname, m.Wanted.endpoint, m.advertised(p.result(m)).String()}
+			return m.isServer() && slices.Contains(names, address.Hostname())
+		}
+		if server.Value == "" || err == nil && address.Host != "" && slices.ContainsFunc(p.Members, isOurs) {
+			return
+		}
+	}
+	p.findings.Add(report.Error, "founding", p.founder.Name, "it would found a new cluster, but %s tells it to join %s", source, server.Value).
+		At(server.At).Fix("list that cluster's servers in the inventory, or remove the setting")
+}
+
+// checkNoStrayData refuses a datastore with no CA beside it, as a restored
+// backup has: k3s would open it with a token that is not its own.
+func (p *planner) checkNoStrayData() {
+	for _, m := range p.where(func(m *Member) bool { return m.Err == nil && !m.Live.joined() && m.Live.Datastore != "" }) {
+		if _, ours := m.Live.facts.Files[m.Live.dropIn(ownDropIn)]; !ours || !m.Live.installed() {
+			p.findings.Add(report.Error, "stray-data", m.Name, "it holds a k3s datastore in %s/server/db, and nothing tells of which cluster", m.Live.dataDir).
+				Fix("start k3s on it by hand if it is a backup to keep, or move it away")
+		}
 	}
 }
 
@@ -142,17 +177,13 @@ func (p *planner) checkJoining() {
 	}
 }
 
-// checkToken refuses a token that is not the cluster's: k3s would not start with it.
-func (p *planner) checkToken(m *Member) {
-	wanted := m.Wanted.join.find("token")
-	if wanted.Value == "" || len(p.liveServers()) == 0 {
-		return
-	}
-	live := p.liveServers()[0].Live
-	matches := func(name string) bool { return password(live.token(name)) == password(wanted.Value) }
-	if live.token("token") != "" && !matches("token") && (m.isServer() || !matches("agent-token")) {
-		p.findings.Add(report.Error, "token", m.Name, "the inventory's token is not the live cluster's").At(wanted.At).
-			Fix("remove it, and the live one is used; a token is changed only by `k3s token rotate`")
+// checkRole refuses a host that is set up in the other role, since the order
+// and the guards of every run go by the inventory's.
+func (m *Member) checkRole(findings *finding.List) {
+	if role := m.Live.unit().Role; role != "" && role != m.Role || !m.isServer() && m.Live.Datastore != "" {
+		other := map[bool]string{true: "an agent", false: "a server"}[m.isServer()]
+		findings.Add(report.Error, "fixed-setting", m.Name, "it is set up as %s, and its role cannot change", other).
+			Fix("move it back to its group; to give it the other role, destroy it from there with --limit first")
 	}
 }
 
@@ -162,11 +193,6 @@ func (p *planner) checkFixed(m *Member, ch *change) {
 	scope := "the node"
 	if m.isServer() {
 		scope = "the cluster"
-	}
-	if role := m.Live.unit().Role; role != "" && role != m.Role || !m.isServer() && m.Live.Datastore != "" {
-		other := map[bool]string{true: "an agent", false: "a server"}[m.isServer()]
-		p.findings.Add(report.Error, "fixed-setting", m.Name, "it is set up as %s, and its role cannot change", other).
-			Fix("move it back to its group; or destroy it with --limit, and apply again")
 	}
 	if m.isNew() {
 		return

@@ -257,7 +257,8 @@ func (all settings) secrets() []string {
 func envSecrets(env []envVar) []string {
 	var texts []string
 	for _, variable := range env {
-		texts = append(texts, urlPassword(variable.Value))
+		// A proxy may be given with no scheme.
+		texts = append(texts, cmp.Or(urlPassword(variable.Value), urlPassword("://"+variable.Value)))
 		if secretName(variable.Name) {
 			texts = append(texts, variable.Value, password(variable.Value))
 		}

@@ -86,7 +86,7 @@ done
 
   for dir in $data_dirs; do
     say data-dir "$dir"
-    for path in "$dir/server/db/etcd/member" "$dir/server/db/state.db" "$dir/agent" "$dir/server" \
+    for path in "$dir/server/db/etcd/member" "$dir/server/db/state.db" "$dir/agent/images/"k3s-airgap-images-* \
       "$dir/server/db/snapshots/"* "$dir/storage/"*; do
       [ ! -e "$path" ] || say exists "$path"
     done

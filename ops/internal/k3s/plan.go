@@ -45,6 +45,9 @@ func (c *Cluster) Check(options Options, findings *finding.List) {
 	founding := len(c.liveServers()) == 0
 	c.checkAnswers(options.SkipUnreachable, func(m *Member) bool { return m.Selected || founding }, findings)
 	c.checkIdentity(findings)
+	for _, m := range c.where(func(m *Member) bool { return m.Err == nil && (m.Selected || c.holds(m)) }) {
+		m.checkRole(findings)
+	}
 }
 
 // PlanApply returns the phases that bring k3s in line with the inventory. Only
@@ -70,12 +73,14 @@ func (c *Cluster) PlanApply(ctx context.Context, source Source, options Options,
 // decide works out every node's change, and checks it. It returns false if
 // there is neither a cluster nor leave to found one.
 func (p *planner) decide() bool {
+	p.checkNoStrayData()
 	if len(p.liveServers()) > 0 {
 		p.checkJoining()
+		p.checkServersShareToken()
 	} else {
 		p.chooseFounder()
 		p.checkFounding()
-		if p.founder == nil || p.Identity != "" {
+		if p.founder == nil || !p.founder.Selected || p.Identity != "" {
 			return false
 		}
 	}
@@ -97,9 +102,8 @@ func (p *planner) decide() bool {
 				Fix("add it to the inventory, or drop it").Offer(DropUnlisted)
 		}
 	}
-	if server := p.result(p.reference()).find("server"); p.founder != nil && server.Value != "" {
-		p.findings.Add(report.Error, "founding", p.founder.Name, "it is to found the cluster, but %s tells it to join %s", server.From, server.Value).
-			Fix("remove that setting from the host, or list that server in the inventory")
+	if p.founder != nil {
+		p.checkNoOtherServer()
 	}
 	p.checkCritical()
 	p.preflight()
@@ -109,12 +113,15 @@ func (p *planner) decide() bool {
 // chooseFounder prefers the server on which an interrupted run had begun, and
 // its token: k3s may be starting there at this moment.
 func (p *planner) chooseFounder() {
-	servers := p.where(func(m *Member) bool { return m.isServer() && m.isNew() })
+	servers := slices.Concat(
+		p.where(func(m *Member) bool {
+			return m.isServer() && m.Err == nil && m.Live.installed() && m.Live.settings.value("server") == ""
+		}),
+		p.where(func(m *Member) bool { return m.isServer() && m.isNew() }))
 	if len(servers) == 0 {
 		return
 	}
-	begun := slices.IndexFunc(servers, func(m *Member) bool { return m.Live.installed() && m.Live.settings.value("server") == "" })
-	p.founder = servers[max(begun, 0)]
+	p.founder = servers[0]
 	// Before there is a CA, k3s takes only a token's password part.
 	p.token = password(cmp.Or(p.founder.Wanted.join.value("token"), p.founder.Live.settings.value("token"), strings.ToLower(rand.Text()+rand.Text())))
 	p.edges.Secrets.Add(p.token)
@@ -172,6 +179,11 @@ func (p *planner) usesEtcd() bool {
 func (p *planner) input(m *Member, token string) changeInput {
 	in := changeInput{cluster: p.Name, dropUnlisted: p.options.DropUnlisted}
 	if !m.isNew() {
+		// Labels and taints are written only once the Node has them, or it never would.
+		in.keepLabels = p.Nodes == nil
+		if rotated := p.rotatedToken(m); rotated != "" {
+			in.join = in.join.add(setting{Key: "token", Value: rotated})
+		}
 		return in
 	}
 	if m == p.founder {
@@ -227,6 +239,7 @@ func (p *planner) lookUpRelease(ctx context.Context, source Source) {
 		p.findings.Add(report.Note, "channel", "", "the channel %s is at %s today", version, p.release.version).
 			At(source.versionAt).Fix("set k3s_version: %s, so that the inventory says what runs", p.release.version)
 	}
+	p.checkCgroups()
 	for _, arch := range archs {
 		if _, ok := p.release.images[arch]; source.airgapDir != "" && !ok {
 			p.findings.Add(report.Warning, "airgap-images", "", "the air-gap folder has no k3s-airgap-images-%s archive", arch).
@@ -239,10 +252,10 @@ func (p *planner) lookUpRelease(ctx context.Context, source Source) {
 func (p *planner) phases() []run.Phase {
 	var (
 		download = run.Phase{Stage: Stage, Limit: parallelAgents}
+		relabel  = run.Phase{Stage: Stage, Limit: parallelAgents}
 		// All at once: without a quorum, no server can come up by itself.
 		wakeServers = run.Phase{Stage: Stage}
 		wakeAgents  = run.Phase{Stage: Stage, Limit: parallelAgents}
-		relabel     = run.Phase{Stage: Stage, Limit: parallelAgents}
 		rollServers = run.Phase{Stage: Stage, Limit: 1}
 		joinServers = run.Phase{Stage: Stage, Limit: 1}
 		rollAgents  = run.Phase{Stage: Stage, Limit: 1}
@@ -267,14 +280,19 @@ func (p *planner) phases() []run.Phase {
 		if n := p.node(m); n != nil {
 			labels = p.labelStep(m, ch, n, p.findings)
 		}
-		if !m.Live.running() || m.Live.Binary == "" {
-			wake.Add(m.Name, p.startSteps(m, ch)...)
-			relabel.Add(m.Name, labels...)
-			continue
+		if !m.Live.running() {
+			// A service that was only stopped gets its change like any other, once it
+			// runs. One that is failing may need the change to come up at all.
+			if stopped := m.Live.unit().State == "inactive"; !stopped || !ch.restart {
+				relabel.Add(m.Name, labels...)
+				wake.Add(m.Name, p.startSteps(m, ch)...)
+				continue
+			}
+			wake.Add(m.Name, p.startSteps(m, &change{result: m.Live.settings})...)
 		}
 		quiet, restart := p.changeSteps(m, ch)
 		relabel.Add(m.Name, append(labels, quiet...)...)
 		roll.Add(m.Name, restart...)
 	}
-	return []run.Phase{download, wakeServers, rollServers, joinServers, wakeAgents, relabel, rollAgents, joinAgents}
+	return []run.Phase{download, relabel, wakeServers, rollServers, joinServers, wakeAgents, rollAgents, joinAgents}
 }

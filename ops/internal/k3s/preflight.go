@@ -28,7 +28,6 @@ func (p *planner) preflight() {
 	for _, m := range p.where(func(m *Member) bool { return m.Err == nil }) {
 		machines, joining[m.Name] = append(machines, m.Machine), m.isNew()
 		if m.isNew() {
-			m.Preflight(p.findings)
 			p.checkRoom(m)
 			p.checkPorts(m)
 			p.checkAddress(m)
@@ -196,4 +195,22 @@ func (p *planner) checkRanges() {
 func podLink(name string) bool {
 	return slices.ContainsFunc([]string{"cni", "flannel", "cilium", "kube-", "tunl", "vxlan.calico"},
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// checkCgroups: from Kubernetes 1.35 on, the kubelet refuses cgroup v1 unless told otherwise.
+func (p *planner) checkCgroups() {
+	allowed := setting{Key: "kubelet-arg", Value: "fail-cgroupv1=false"}
+	for _, m := range p.where((*Member).isNew) {
+		if !m.Observed.CgroupV2 && compareVersions(p.release.version, "v1.35.0-rc1+k3s1") >= 0 && !p.result(m).has(allowed) {
+			p.findings.Add(report.Error, "cgroup-v1", m.Name, "the host uses cgroup v1, on which k3s %s does not start", p.release.version).
+				Fix("boot it with systemd.unified_cgroup_hierarchy=1, or add --kubelet-arg %s", allowed.Value)
+		}
+	}
+}
+
+// PreflightHosts is the part of the preflight that needs no plan for k3s.
+func (c *Cluster) PreflightHosts(findings *finding.List) {
+	for _, m := range c.where((*Member).isNew) {
+		m.Preflight(findings)
+	}
 }

@@ -204,9 +204,10 @@ func (c *Cluster) etcdHealth(ctx context.Context, m *Member) (members, up int, d
 	// A Node takes most of a minute to go silent; its host knows at once.
 	for _, other := range c.where(func(other *Member) bool { return other.isServer() && other != m }) {
 		name := cmp.Or(c.api.nodeName(other), other.Name)
-		if _, member := healthy[name]; member || apiErr != nil && !other.isNew() {
+		nodeless := other.Live.Datastore == "etcd" && other.Live.settings.on("disable-agent")
+		if _, member := healthy[name]; member || nodeless || apiErr != nil && !other.isNew() {
 			live, err := other.lookAgain(remote.WithoutQuestions(ctx), c.edges.Secrets)
-			healthy[name] = err == nil && live.running() && (healthy[name] || apiErr != nil)
+			healthy[name] = err == nil && live.running() && (healthy[name] || nodeless || apiErr != nil)
 		}
 	}
 	delete(healthy, c.api.nodeName(m))

@@ -15,27 +15,32 @@ quietly() {
 
 [ ! -f "$bin/k3s-killall.sh" ] || quietly "$bin/k3s-killall.sh" || true
 
-# The uninstall deletes these folders, and would reach through a mount into the volume.
 if [ -n "$unit" ] || [ "$had_data" = yes ]; then
+  # These folders are deleted below, which would reach through a mount into the volume.
+  real_data=$(readlink -f "$data" || echo "$data") real_kubelet=$(readlink -f /var/lib/kubelet)
   while read -r _ mount_point _; do
-    case $mount_point in
-      /var/lib/kubelet/* | "$data/storage" | "$data/storage/"*)
+    case $mount_point/ in
+      "$real_kubelet"/?* | "$real_data/storage/"* | "$real_data/server/"*)
         fail "k3s is stopped, but $mount_point is still mounted, and the uninstall would empty it; unmount it and destroy again"
         ;;
     esac
   done </proc/mounts
+
+  if [ -n "$unit" ]; then
+    # The script empties the whole data folder, which may be a disk that holds more, so it is
+    # shown another. It fails over a mount point, so it is judged by what it leaves.
+    K3S_DATA_DIR=$RUNTIME/no-data
+    quietly "$bin/$unit-uninstall.sh" || true
+    [ ! -e "/etc/systemd/system/$unit.service" ] || fail "$bin/$unit-uninstall.sh left the service in place; see its output above"
+  fi
+  # The CA goes last: while it is there, another destroy knows whose the rest is.
+  [ "$had_data" != yes ] || rm -rf /var/lib/kubelet/* "${data:?}/storage"
+  rm -rf "${data:?}/data" "$data/server"
+  rm -rf "$data/agent" 2>/dev/null || [ ! -e "$data/agent/server-ca.crt" ] || fail "cannot remove $data/agent"
 fi
 
-if [ -n "$unit" ]; then
-  # It fails over a folder that is a mount point, so it is judged by what it leaves.
-  quietly "$bin/$unit-uninstall.sh" || true
-  [ ! -e "/etc/systemd/system/$unit.service" ] || fail "$bin/$unit-uninstall.sh left the service in place; see its output above"
-fi
-
-# Only what k3s makes is removed from the data folder: it may be a disk that holds more.
-[ "$had_data" != yes ] || rm -rf /var/lib/kubelet/*
-rm -rf "$data/agent" "$data/server" "$data/data"
-[ "$had_data" != yes ] || rm -rf "$data/storage"
+rm -f "$data/agent/images/"k3s-airgap-images-*
+rmdir "$data/agent/images" "$data/agent" 2>/dev/null || true
 rm -rf /etc/rancher/k3s /etc/rancher/node "$STATE"
 for link in "$bin/kubectl" "$bin/crictl" "$bin/ctr"; do
   case $(readlink "$link" || true) in k3s | "$binary") rm -f "$link" ;; esac

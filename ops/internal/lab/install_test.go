@@ -151,9 +151,13 @@ k3s_config: {flannel-backend: none, data-dir: /var/lib/elsewhere}
 		t.Errorf("the mirror's log went from %s to %s lines", requests, after)
 	}
 	p.expectSteps(t)
+	writeOn(t, "node1", "/var/lib/elsewhere/photos/cat", "not k3s's")
+	on(t, "node1", "mkdir -p /var/lib/elsewhere/storage/nas; mount -t tmpfs nas /var/lib/elsewhere/storage/nas; touch /var/lib/elsewhere/storage/nas/rows")
+	p.expect(t, 1, "destroy --yes --confirm dev", "storage/nas is still mounted")
+	on(t, "node1", "test -e /var/lib/elsewhere/storage/nas/rows; umount /var/lib/elsewhere/storage/nas")
 	p.expect(t, 0, "destroy --yes --confirm dev")
 	expectClean(t, "node1", "node2")
-	if left := on(t, "node1", "ls -d /opt/bin/* /var/lib/elsewhere 2>/dev/null || true"); left != "" {
-		t.Errorf("left: %s", left)
+	if left := on(t, "node1", "ls -d /opt/bin/* /var/lib/elsewhere/* 2>/dev/null || true"); left != "/var/lib/elsewhere/photos" {
+		t.Errorf("want only what is not k3s's left, got: %s", left)
 	}
 }

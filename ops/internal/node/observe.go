@@ -25,6 +25,7 @@ type Observed struct {
 	Hostname     string
 	Systemd      bool
 	MemoryCgroup bool
+	CgroupV2     bool
 	MemoryMiB    int
 	// Skew is how far the host's clock is ahead of the operator's.
 	Skew time.Duration
@@ -69,6 +70,7 @@ func Parse(facts remote.Facts, arrived time.Time) Observed {
 	if uname := strings.Fields(facts.Get("uname")); len(uname) == 3 {
 		o.OS, o.Kernel, o.Machine = uname[0], uname[1], uname[2]
 	}
+	_, o.CgroupV2 = facts.Files["/sys/fs/cgroup/cgroup.controllers"]
 	memoryKiB, _ := strconv.Atoi(wordAfter(facts.Files["/proc/meminfo"], "MemTotal:"))
 	o.MemoryMiB = memoryKiB / 1024
 	if slices.Contains(settingLines(facts.Files["/etc/ufw/ufw.conf"]), "ENABLED=yes") {

@@ -39,10 +39,13 @@ func (c *cluster) token() string { return "K10" + checksum(c.ca.pem) + "::server
 
 func (c *cluster) accepts(token string) bool { return token == c.password || token == c.token() }
 
-func (c *cluster) hasQuorum() bool {
+// hasQuorum counts a member that is starting: its etcd runs before its API does.
+func (c *cluster) hasQuorum() bool { return c.quorumIn("active", "activating") }
+
+func (c *cluster) quorumIn(states ...string) bool {
 	up := 0
 	for _, member := range c.members {
-		if !member.down && member.k3s.state != "" && member.k3s.restarts == 0 && member.k3s.cluster == c {
+		if !member.down && slices.Contains(states, member.k3s.state) && member.k3s.restarts == 0 && member.k3s.cluster == c {
 			up++
 		}
 	}

@@ -69,8 +69,8 @@ func (h *Host) observeK3s(in *invocation) error {
 	for _, dir := range slices.Compact([]string{in.args[0], defaultDataDir, command.dataDir()}) {
 		in.Say("data-dir", dir)
 		in.Say("free", fmt.Sprintf("%s %d %d", dir, h.hardware.FreeMiB, 1<<20))
-		h.sayExisting(in, dir+"/server/db/etcd/member", dir+"/server/db/state.db", dir+"/agent", dir+"/server")
-		h.sayExisting(in, slices.Concat(h.under(dir+"/server/db/snapshots/"), h.under(dir+"/storage/"))...)
+		h.sayExisting(in, dir+"/server/db/etcd/member", dir+"/server/db/state.db")
+		h.sayExisting(in, slices.Concat(h.under(dir+"/agent/images/"), h.under(dir+"/server/db/snapshots/"), h.under(dir+"/storage/"))...)
 		shown = append(shown, dir+"/server/tls/server-ca.crt", dir+"/server/token", dir+"/server/agent-token", dir+"/agent/server-ca.crt", dir+"/agent/client-kubelet.crt")
 	}
 	h.sayExisting(in, passwordFile, stateDir)

@@ -16,7 +16,7 @@ import (
 const Installer = "#!/bin/sh\n# Simulated. Honours INSTALL_K3S_SKIP_DOWNLOAD and INSTALL_K3S_SKIP_START.\n"
 
 var (
-	releases = []string{"v1.32.9+k3s1", "v1.33.4+k3s1", "v1.34.3+k3s1"}
+	releases = []string{"v1.32.9+k3s1", "v1.33.4+k3s1", "v1.34.3+k3s1", "v1.35.0+k3s1"}
 	channels = map[string]string{"stable": releases[1], "latest": releases[2], "v1.32": releases[0], "v1.33": releases[1], "v1.34": releases[2]}
 	binaries = map[string]string{"k3s": "amd64", "k3s-arm64": "arm64", "k3s-armhf": "arm"}
 	machines = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}

@@ -91,7 +91,7 @@ func (h *Host) observeNode(in *invocation) error {
 	}
 	in.Say("default-route", "default dev "+strings.Fields(h.hardware.Networks[0])[0])
 	in.show(h, in.args[2:]...)
-	in.show(h, "/proc/sys/kernel/hostname", "/proc/meminfo", "/proc/swaps", "/sys/fs/cgroup/cgroup.controllers",
+	in.show(h, "/proc/sys/kernel/hostname", "/proc/meminfo", "/proc/swaps", "/proc/cgroups", "/sys/fs/cgroup/cgroup.controllers",
 		"/etc/fstab", "/etc/ufw/ufw.conf", "/etc/modules", "/etc/sysctl.conf")
 	in.show(h, slices.Concat(h.under("/etc/modules-load.d/"), h.under("/etc/sysctl.d/"))...)
 	in.Say("clock", h.now().Unix())

@@ -54,10 +54,10 @@ func (h *Host) logLine(level, format string, args ...any) {
 
 func (h *Host) stop() {
 	c := h.k3s.cluster
-	hadQuorum := c != nil && c.hasQuorum()
+	hadQuorum := c != nil && c.quorumIn("active")
 	h.k3s.state = ""
 	h.k3s.generation++
-	if hadQuorum && !c.hasQuorum() && len(c.members) >= 3 && !h.k3s.leaving {
+	if hadQuorum && !c.quorumIn("active") && len(c.members) >= 3 && !h.k3s.leaving {
 		h.fleet.violations = append(h.fleet.violations, "stopping "+h.name+" lost the quorum")
 	}
 	h.reportNode()
@@ -184,4 +184,12 @@ func (h *Host) findCluster() (*cluster, error) {
 
 func (h *Host) serving() bool {
 	return !h.down && h.k3s.state == "active" && h.k3s.command.role == "server" && h.k3s.cluster.hasQuorum()
+}
+
+// RotateToken does what `k3s token rotate` does on this server.
+func (h *Host) RotateToken(password string) {
+	h.locked(func() {
+		h.k3s.cluster.password = password
+		h.write(h.k3s.command.dataDir()+"/server/token", h.k3s.cluster.token()+"\n")
+	})
 }
