@@ -22,6 +22,7 @@ type carrier interface {
 	// start runs a command line; the caller must call end.
 	start(ctx context.Context, command string) (process shell.Process, end func(), err error)
 	dial(ctx context.Context, address string) (net.Conn, error)
+	shell(ctx context.Context, terminal remote.Terminal) (int, error)
 }
 
 // host runs calls as root, through sudo unless it logs in as root.

@@ -71,29 +71,36 @@ func (s sshCarrier) dial(ctx context.Context, address string) (conn net.Conn, er
 	return conn, err
 }
 
-func (s sshCarrier) start(ctx context.Context, command string) (process shell.Process, end func(), err error) {
-	err = s.use(ctx, func(c *connection) error {
+func (s sshCarrier) start(ctx context.Context, command string) (shell.Process, func(), error) {
+	c, session, end, err := s.session(ctx)
+	if err != nil {
+		return shell.Process{}, nil, err
+	}
+	return c.exec(session, command), end, nil
+}
+
+// session opens a session; the caller must call end.
+func (s sshCarrier) session(ctx context.Context) (c *connection, session channel, end func(), err error) {
+	err = s.use(ctx, func(live *connection) (err error) {
+		c = live
 		if err := c.sessions.acquire(ctx); err != nil {
 			return err
 		}
-		session, err := c.openSession(ctx, s.target.timeout)
-		if err != nil {
+		if session, err = c.openSession(ctx, s.target.timeout); err != nil {
 			c.sessions.release()
 			return err
 		}
 		c.openSessions.Add(1)
-		process = c.exec(session, command)
-		end = func() {
-			// Closing writes to the network, which may be stuck.
-			c.pool.spawn(func() {
-				_ = session.Close()
-				c.openSessions.Add(-1)
-				c.sessions.release()
-			})
-		}
 		return nil
 	})
-	return process, end, err
+	return c, session, func() {
+		// Closing writes to the network, which may be stuck.
+		c.pool.spawn(func() {
+			_ = session.Close()
+			c.openSessions.Add(-1)
+			c.sessions.release()
+		})
+	}, err
 }
 
 // openSession waits out a MaxSessions that is lower than usual. sshd frees a

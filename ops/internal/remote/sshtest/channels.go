@@ -35,7 +35,7 @@ func (c *freezableConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
-// session allows one exec and nothing else: no terminal, no environment. It
+// session allows one command or shell and nothing else: no terminal, no environment. It
 // lasts until the channel is closed from both ends.
 func (s *Server) session(ctx context.Context, user string, request ssh.NewChannel) {
 	channel, requests, err := request.Accept()
@@ -46,8 +46,8 @@ func (s *Server) session(ctx context.Context, user string, request ssh.NewChanne
 	defer cancel()
 	started := false
 	for request := range requests {
-		var payload struct{ Command string }
-		allowed := request.Type == "exec" && !started && ssh.Unmarshal(request.Payload, &payload) == nil
+		payload := struct{ Command string }{"sh"}
+		allowed := !started && (request.Type == "shell" || request.Type == "exec" && ssh.Unmarshal(request.Payload, &payload) == nil)
 		_ = request.Reply(allowed, nil)
 		if allowed {
 			started = true
