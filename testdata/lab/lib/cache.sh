@@ -41,14 +41,15 @@ fetch_base() {
   local base=$CACHE/base unit
   local system=systemd,systemd-sysv,dbus,openssh-server,sudo,python3,procps,iproute2,kmod,curl,ca-certificates,iptables
   local runtime=containerd,runc,containernetworking-plugins,etcd-server,busybox-static
+  local logins=fish,tcsh,libpam-oath
   rm -rf --one-file-system "$base"
-  unshare -m debootstrap --variant=minbase --include="$system,$runtime" bookworm "$base"
+  unshare -m debootstrap --variant=minbase --include="$system,$runtime,$logins" bookworm "$base"
 
   chroot "$base" useradd -m -s /bin/bash ubuntu
   echo 'ubuntu ALL=(ALL) NOPASSWD:ALL' >"$base/etc/sudoers.d/ubuntu"
   echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >"$base/etc/ssh/sshd_config.d/lab.conf"
   for unit in getty.target console-getty.service apt-daily.timer apt-daily-upgrade.timer fstrim.timer \
-    e2scrub_all.timer e2scrub_reap.service dpkg-db-backup.timer systemd-journald-audit.socket \
+    e2scrub_all.timer e2scrub_reap.service dpkg-db-backup.timer man-db.timer systemd-journald-audit.socket \
     sys-kernel-debug.mount sys-kernel-tracing.mount dev-hugepages.mount \
     proc-sys-fs-binfmt_misc.automount systemd-binfmt.service; do
     ln -sf /dev/null "$base/etc/systemd/system/$unit"
