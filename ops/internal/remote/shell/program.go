@@ -42,7 +42,7 @@ func program(marker string, calls []remote.Call) string {
 		// The subshell stands alone: beside || or in an if, set -e would do nothing.
 		text.WriteString("(\nset -eu\nset --")
 		for _, arg := range call.Args {
-			text.WriteString(" '" + strings.ReplaceAll(arg, "'", `'\''`) + "'")
+			text.WriteString(" " + quote(arg))
 		}
 		text.WriteString("\n" + call.Script.Body + "\n)")
 		if call.Stdin == nil {

@@ -17,8 +17,18 @@ import (
 const (
 	// sshd starts to drop connections when 10 are logging in (MaxStartups).
 	maxHandshakes = 8
-	maxRetries    = 5
+	// An sshd that many share may be busy for seconds. One that gets a single
+	// connection from k3deck and keeps hanging up is soon called unreachable.
+	sharedRetries = 5
+	singleRetries = 3
 )
+
+func (t *target) retries() int {
+	if t.isJump || t.proxy.command != "" {
+		return sharedRetries
+	}
+	return singleRetries
+}
 
 // connect logs in to the target. Its error names the place.
 func (p *Pool) connect(ctx context.Context, t *target) (*connection, error) {
@@ -40,7 +50,7 @@ func (p *Pool) connect(ctx context.Context, t *target) (*connection, error) {
 		switch {
 		case unknown != nil:
 			err = p.askAboutHostKey(ctx, t, unknown)
-		case unreachable != nil && unreachable.mayPass && retries < maxRetries:
+		case unreachable != nil && unreachable.mayPass && retries < t.retries():
 			// The random part keeps a refused burst from returning as a burst.
 			err = pause(ctx, backoff/2+rand.N(backoff))
 			backoff *= 2

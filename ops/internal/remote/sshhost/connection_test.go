@@ -189,7 +189,9 @@ func TestEarlyResetsAreRetried(t *testing.T) {
 
 	always := f.server(sshtest.Config{ResetFirst: 100})
 	f.wantError(f.ping(f.host(always.Port, nil)), "closing the connection before log-in", "MaxStartups")
-	f.want("connections", always.Seen().Connections, 1+maxRetries)
+	f.want("connections", always.Seen().Connections, 1+singleRetries)
+
+	f.check(f.ping(f.host(f.server(sshtest.Config{}).Port, through(f.server(sshtest.Config{ResetFirst: sharedRetries}).Port))))
 }
 
 func TestHandshakesAreLimited(t *testing.T) {
@@ -227,7 +229,7 @@ func TestADeadBastionFailsItsNodesTogether(t *testing.T) {
 	for _, err := range append(f.pingAll(hosts), f.ping(hosts[0])) {
 		f.wantError(err, fmt.Sprintf("jump host hop@127.0.0.1:%d: ", bastion.Port))
 	}
-	f.want("connections", bastion.Seen().Connections, 1+maxRetries)
+	f.want("connections", bastion.Seen().Connections, 1+sharedRetries)
 }
 
 func TestUnreachableHostsAreExplained(t *testing.T) {

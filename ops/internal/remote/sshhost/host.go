@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/remote/shell"
@@ -31,6 +32,8 @@ type host struct {
 	carrier       carrier
 	sudo          string
 	givenPassword string
+	// needsTerminal is set once sudo has shown that it has requiretty.
+	needsTerminal atomic.Bool
 
 	mu sync.Mutex
 	// workingPassword spares later calls the try without one.
@@ -91,13 +94,17 @@ func (h *host) runWith(ctx context.Context, password string, calls []remote.Call
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	become := shell.Become{Sudo: h.sudo, Password: password}
+	become := shell.Become{Sudo: h.sudo, Password: password, Terminal: h.needsTerminal.Load()}
 	process, end, err := h.carrier.start(ctx, become.Command())
 	if err != nil {
 		return nil, err
 	}
-	defer end()
 	outputs, err := shell.Run(ctx, process, become, calls)
+	end()
+	if errors.Is(err, shell.ErrTerminalNeeded) && !become.Terminal {
+		h.needsTerminal.Store(true)
+		return h.runWith(ctx, password, calls)
+	}
 	if _, ran := errors.AsType[*remote.ScriptError](err); ran || err == nil {
 		h.judgePassword(password, true)
 		return outputs, err

@@ -37,7 +37,7 @@ func TestCallsAreKeptApartFromNoiseAndEachOther(t *testing.T) {
 	f.check(err)
 	f.want("outputs", outputs, []string{"secret-argument\x00\n\n", "leaked no\nargs 0\n", ""})
 	f.want("log", logged, []string{"one", "", "two"})
-	f.want("commands", server.Seen().Commands, []string{"env LC_ALL=C sudo -n sh -s"})
+	f.want("commands", server.Seen().Commands, []string{"env LC_ALL=C sudo -n /bin/sh -s"})
 }
 
 func TestTheFirstFailureEndsTheRun(t *testing.T) {
