@@ -81,12 +81,8 @@ func TestBrokenVarsFiles(t *testing.T) {
 
 func TestBrokenInventories(t *testing.T) {
 	for _, c := range []struct{ name, content, want string }{
-		{"hosts", "# lab\n[server]\ns1 token=SECRET\n", "hosts:2: this is an INI inventory"},
-		{"hosts", "s1 token=SECRET\n", "hosts:1: this is an INI inventory"},
-		{"hosts.ini", "[server]\n", "hosts.ini:1: this is an INI inventory"},
 		{"hosts", "#!/bin/sh\necho '{}'\n", "dynamic inventories"},
 		{"hosts.yml", "plugin: example.cloud\n", "hosts.yml:1: the file configures an inventory plugin"},
-		{"hosts.json", `{"_meta": {}}`, "ansible-inventory --list"},
 		{"hosts.json", "{\n\"server\": {\n\"hosts\": {}\n\"vars\": {}}}", "hosts.json:4: not valid JSON"},
 		{"hosts.yml", "- hosts: all\n", "holds a list"},
 		{"hosts.yml", "server:\n  hosts:\n    - s1\n", `hosts.yml:2: hosts of group "server" is a list`},

@@ -52,12 +52,32 @@ type Node struct {
 	Name string
 	Role Role
 
-	host *ansible.Host
+	host  *ansible.Host
+	scope ansible.Scope
 }
 
 // Var returns the first of the names that is defined, as the first server
 // sees it, or the group all when there are no hosts.
 func (c *Cluster) Var(names ...string) Value { return lookup(c.scope, names...) }
+
+// WithFacts returns a copy whose templates can read host facts. The map leads
+// from a host's name to its ansible_facts, whose keys have no ansible_ prefix.
+// A fact that is not in it is an error, never undefined; only the name of an
+// interface that the fact "interfaces" does not list is.
+func (c *Cluster) WithFacts(facts map[string]map[string]any) *Cluster {
+	cluster := *c
+	if c.scope.World() == nil {
+		return &cluster
+	}
+	world := c.scope.World().WithFacts(facts)
+	cluster.scope, cluster.Nodes = c.scope.In(world), slices.Clone(c.Nodes)
+	for i, node := range c.Nodes {
+		informed := *node
+		informed.scope = node.scope.In(world)
+		cluster.Nodes[i] = &informed
+	}
+	return &cluster
+}
 
 // Match returns the nodes that an Ansible --limit pattern selects, in the
 // order of Nodes. "" selects all; a pattern that selects none is an error.
@@ -100,12 +120,10 @@ func (c *Cluster) noMatch(pattern string) error {
 }
 
 // Var returns the first of the names that is defined for the node.
-func (n *Node) Var(names ...string) Value {
-	if n.host == nil {
-		return lookup(ansible.Scope{}, names...)
-	}
-	return lookup(n.host.Scope, names...)
-}
+func (n *Node) Var(names ...string) Value { return lookup(n.scope, names...) }
+
+// Names returns the names of the node's variables, sorted.
+func (n *Node) Names() []string { return n.scope.Names() }
 
 // Address returns ansible_host or ansible_ssh_host, or else the node's name.
 func (n *Node) Address() (string, error) {

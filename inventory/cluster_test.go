@@ -61,7 +61,7 @@ func TestUnusableClusters(t *testing.T) {
 		"servers: {children: {agents: {hosts: {a: }}}}":                                      {"machines in general"},
 		oneServer + "  vars: {k3deck_cluster: ../SECRET}":                                    {"hosts.yml:4: k3deck_cluster", "file name"},
 		oneServer + `  vars: {k3deck_cluster: "a\e[0m"}`:                                     {"control character"},
-		oneServer + `  vars: {k3deck_cluster: "{{ name }}"}`:                                 {"Jinja"},
+		oneServer + `  vars: {k3deck_cluster: "{{ name }}"}`:                                 {"is a template"},
 		"a/b: {children: {server: {hosts: {m: }}}}":                                          {"hosts.yml:1", "file name"},
 		"a: {children: {masters: {hosts: {x: }}}}\nb: {children: {masters: {hosts: {z: }}}}": {"hosts.yml:2", "one group", "a_masters and b_masters"},
 	} {

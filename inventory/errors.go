@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,10 @@ import (
 
 // ErrNotFound means that no source was given and none was discovered.
 var ErrNotFound = errors.New("no inventory found")
+
+// ErrNeedsFacts matches the error of a value that uses facts of a host, while
+// the cluster has none for that host. See Cluster.WithFacts.
+var ErrNeedsFacts = ansible.ErrNeedsFacts
 
 // Position is a place in a file. File is relative to the working directory
 // when it lies below it. Line is 0 when there is no line to point at.
@@ -27,7 +32,12 @@ type Error struct {
 	Position
 	Message string
 	Fix     string
+
+	cause error
 }
+
+// Unwrap lets errors.Is find ErrNeedsFacts, and what AskVaultPassword returned.
+func (e *Error) Unwrap() error { return e.cause }
 
 // Error returns "file:line: message; fix", without the parts that are empty.
 func (e *Error) Error() string {
@@ -41,7 +51,7 @@ func errorAt(at ansible.Position, fix, format string, args ...any) error {
 // publicError converts the internal package's errors, so that callers can match *Error.
 func publicError(err error) error {
 	if inner, ok := errors.AsType[*ansible.Error](err); ok {
-		return &Error{Position: Position(inner.Position), Message: inner.Message, Fix: inner.Fix}
+		return &Error{Position: Position(inner.Position), Message: inner.Message, Fix: inner.Fix, cause: inner.Cause}
 	}
 	return err
 }
@@ -53,4 +63,11 @@ func listNames(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 	}
 	return strings.Join(names, ", ")
+}
+
+func unknownName(kind, name string, names []string) error {
+	return &Error{
+		Message: fmt.Sprintf("no %s is named %q (the inventory has %s)", kind, name, cmp.Or(listNames(names), "none")),
+		Fix:     ansible.Suggest(name, names, "name one of these"),
+	}
 }

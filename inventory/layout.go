@@ -16,6 +16,7 @@ var inventoryDirs = []string{"inventory", "inventories", "environments", "envs",
 
 // site is the sources that are merged into one Ansible inventory.
 type site struct {
+	reader      *ansible.Reader
 	workDir     string
 	playbookDir string
 	sources     []string
@@ -23,41 +24,70 @@ type site struct {
 	discovered  bool
 }
 
-func findSites(workDir string, options Options) ([]site, error) {
-	base := site{workDir: workDir, playbookDir: ansible.Absolute(workDir, options.PlaybookDir)}
-	if options.PlaybookDir != "" && !isDir(base.playbookDir) {
-		return nil, errorAt(base.position(base.playbookDir), "check --playbook-dir", "no such directory")
+// findSite returns every source as one site, which is how Ansible sees them.
+func findSite(reader *ansible.Reader, options Options) (site, error) {
+	workDir := reader.WorkDir
+	s := site{reader: reader, workDir: workDir, playbookDir: ansible.Absolute(workDir, options.PlaybookDir)}
+	if options.PlaybookDir != "" && !isDir(s.playbookDir) {
+		return s, errorAt(s.position(s.playbookDir), "check --playbook-dir", "no such directory")
 	}
-	sources := options.Sources
-	if len(sources) == 0 {
-		found := discover(workDir)
-		if found == "" {
-			return nil, fmt.Errorf("%w in %s: it has no inventory/, ansible/inventory/ or hosts file; name one with -i", ErrNotFound, workDir)
+	for _, source := range options.Sources {
+		if ansible.IsHostList(workDir, source) {
+			s.sources = append(s.sources, source)
+			continue
 		}
-		sources, base.discovered = []string{found}, true
-		if options.PlaybookDir == "" {
-			base.playbookDir = filepath.Dir(found)
-		}
-	}
-	var parts []part
-	for _, source := range sources {
 		path := ansible.Absolute(workDir, source)
 		if _, err := os.Stat(path); os.IsNotExist(err) || source == "" {
-			fix := "check the path given with -i"
-			if strings.Contains(source, ",") {
-				fix = "-i takes one file or directory, not a list of hosts"
-			}
-			return nil, errorAt(base.position(path), fix, "no such inventory file or directory")
+			return s, errorAt(s.position(path), "check the path given with -i", "no such inventory file or directory")
 		}
-		parts = append(parts, splitSource(workDir, path)...)
+		s.sources = append(s.sources, path)
 	}
-	return base.assemble(parts), nil
+	if len(s.sources) > 0 {
+		return s, nil
+	}
+	for _, path := range reader.Config.Inventory {
+		if _, err := os.Stat(path); os.IsNotExist(err) {
+			return s, errorAt(reader.Config.InventoryAt, "correct the setting, or name another with -i", "the inventory %s does not exist", s.position(path))
+		}
+		s.sources = append(s.sources, path)
+	}
+	home := reader.Config.Dir
+	if len(s.sources) == 0 {
+		found := discover(reader)
+		if found == "" {
+			return s, fmt.Errorf("%w in %s: it has no inventory/, ansible/inventory/ or hosts file; name one with -i", ErrNotFound, workDir)
+		}
+		s.sources, s.discovered, home = []string{found}, true, filepath.Dir(found)
+	}
+	if options.PlaybookDir == "" && home == filepath.Join(workDir, "ansible") {
+		s.playbookDir = home
+	}
+	return s, nil
 }
 
-func discover(workDir string) string {
+// environments splits s into the sites that must not be merged.
+func (s site) environments() []site {
+	var parts []part
+	for _, source := range s.sources {
+		if isOnDisk(source) {
+			parts = append(parts, splitSource(s.reader, source)...)
+		} else {
+			parts = append(parts, part{source: source})
+		}
+	}
+	s.sources = nil
+	return s.assemble(parts)
+}
+
+// isOnDisk is false for a list of hosts and for a pipe, which have no folder.
+func isOnDisk(source string) bool { return filepath.IsAbs(source) && !ansible.IsStream(source) }
+
+func discover(reader *ansible.Reader) string {
+	workDir := reader.WorkDir
 	for _, parent := range []string{workDir, filepath.Join(workDir, "ansible")} {
 		for _, name := range inventoryDirs[:2] {
-			if dir := filepath.Join(parent, name); isDir(dir) && holdsInventory(workDir, dir) {
+			dir := filepath.Join(parent, name)
+			if reader.Watch(dir); isDir(dir) && holdsInventory(reader, dir) {
 				return dir
 			}
 		}
@@ -65,6 +95,7 @@ func discover(workDir string) string {
 	for _, stem := range []string{"hosts", "inventory"} {
 		for _, extension := range []string{".yaml", ".yml", ".json", ".ini", ""} {
 			path := filepath.Join(workDir, stem+extension)
+			reader.Watch(path)
 			if info, err := os.Stat(path); err == nil && !info.IsDir() {
 				return path
 			}
@@ -74,8 +105,8 @@ func discover(workDir string) string {
 }
 
 // holdsInventory is true for an unreadable directory too, so that loading it reports why.
-func holdsInventory(workDir, dir string) bool {
-	files, err := ansible.SourceFiles(workDir, dir)
+func holdsInventory(reader *ansible.Reader, dir string) bool {
+	files, err := reader.SourceFiles(dir)
 	return err != nil || len(files) > 0 || isDir(filepath.Join(dir, "group_vars"))
 }
 
@@ -88,11 +119,12 @@ type part struct {
 }
 
 // splitSource returns one part for each environment below path, or else path itself.
-func splitSource(workDir, path string) []part {
+func splitSource(reader *ansible.Reader, path string) []part {
 	if dir := sourceDir(path); isEnvironment(dir) {
 		return []part{{path, dir, true}}
 	}
 	// If path is a file or cannot be listed, there are no entries.
+	reader.Watch(path)
 	entries, _ := os.ReadDir(path)
 	var parts []part
 	var ownFiles []string
@@ -103,9 +135,9 @@ func splitSource(workDir, path string) []part {
 		case ansible.IsIgnored(entry.Name()):
 		case !isDir(child):
 			ownFiles = append(ownFiles, child)
-		case holdsInventory(workDir, child):
+		case holdsInventory(reader, child):
 			parts = append(parts, part{child, child, true})
-			if files, _ := ansible.SourceFiles(workDir, child); slices.ContainsFunc(files, ansible.IsHostsFile) {
+			if files, _ := reader.SourceFiles(child); slices.ContainsFunc(files, ansible.IsHostsFile) {
 				withHostsFile++
 			}
 		}
@@ -116,8 +148,8 @@ func splitSource(workDir, path string) []part {
 	// Beside hosts of the directory's own, a subdirectory is more of the
 	// same inventory, unless several are plainly inventories themselves.
 	owner := ""
-	ownFiles = slices.DeleteFunc(ownFiles, ansible.IsBystander)
-	if own, err := ansible.Load(ansible.Request{Sources: ownFiles}); err != nil || len(own.Hosts) > 0 {
+	ownFiles = slices.DeleteFunc(ownFiles, reader.IsBystander)
+	if own, err := ansible.Load(ansible.Request{Reader: reader, Sources: ownFiles}); err != nil || len(own.Hosts) > 0 {
 		if withHostsFile < 2 {
 			return []part{{source: path}}
 		}
@@ -168,7 +200,10 @@ func (s site) home() string {
 	if s.environment != "" {
 		return s.environment
 	}
-	return s.sources[0]
+	if first := slices.IndexFunc(s.sources, isOnDisk); first >= 0 {
+		return s.sources[first]
+	}
+	return s.workDir
 }
 
 func (s site) position(path string) ansible.Position {
@@ -179,7 +214,9 @@ func (s site) position(path string) ansible.Position {
 func (s site) varsDirs() []ansible.VarsDir {
 	var paths []string
 	for _, source := range s.sources {
-		paths = append(paths, sourceDir(source))
+		if isOnDisk(source) {
+			paths = append(paths, sourceDir(source))
+		}
 	}
 	readByAnsible := setOf(append(slices.Clone(paths), s.playbookDir))
 	if s.environment != "" {

@@ -58,7 +58,6 @@ func TestOptionsThatCannotBeFollowed(t *testing.T) {
 	}
 	for want, options := range map[string]inventory.Options{
 		"gone.yml: no such inventory": {Sources: []string{"gone.yml"}},
-		"not a list of hosts":         {Sources: []string{"a,b,"}},
 		"plays: no such directory":    {PlaybookDir: "plays"},
 		"-e: a word is not":           {ExtraVars: []string{"a=1 SECRET"}},
 		"-e #2: a quote":              {ExtraVars: []string{"a=1", `a="SECRET`}},

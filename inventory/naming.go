@@ -31,7 +31,7 @@ func (s site) defaultLabel() label {
 	name := filepath.Base(home)
 	switch {
 	case s.environment != "":
-	case ansible.IsHostsFile(home) || isInventoryDir(home) || name == "ansible":
+	case home == s.workDir && !slices.Contains(s.sources, home) || ansible.IsHostsFile(home) || isInventoryDir(home) || name == "ansible":
 		name = filepath.Base(s.projectDir())
 	case !isDir(home):
 		name = strings.TrimSuffix(name, filepath.Ext(name))

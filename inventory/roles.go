@@ -142,7 +142,7 @@ func (r roles) nodes(inv *ansible.Inventory) ([]*Node, error) {
 		for _, host := range hosts {
 			if !taken[host] {
 				taken[host] = true
-				nodes = append(nodes, &Node{Name: host.Name, Role: role, host: host})
+				nodes = append(nodes, &Node{Name: host.Name, Role: role, host: host, scope: host.Scope})
 			}
 		}
 	}

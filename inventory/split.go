@@ -2,17 +2,27 @@ package inventory
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/k3deck/k3deck/inventory/internal/ansible"
 )
 
+func (s site) request(extra ansible.ExtraVars) ansible.Request {
+	return ansible.Request{Reader: s.reader, PlaybookDir: s.playbookDir, Sources: s.sources, VarsDirs: s.varsDirs(), Extra: extra}
+}
+
 // load reads a site and returns its clusters: at least one, broken if need be.
 func (s site) load(extra ansible.ExtraVars) []*Cluster {
-	request := ansible.Request{WorkDir: s.workDir, Sources: s.sources, VarsDirs: s.varsDirs(), Extra: extra}
+	request := s.request(extra)
+	request.ExpectFacts = true
 	if s.environment != "" {
-		request.Environment = filepath.Base(s.environment)
+		request.Environment, request.Siblings = filepath.Base(s.environment), map[string]bool{}
+		entries, _ := os.ReadDir(filepath.Dir(s.environment)) // only lint needs them
+		for _, entry := range entries {
+			request.Siblings[entry.Name()] = entry.IsDir()
+		}
 	}
 	var clusters []*Cluster
 	inv, err := ansible.Load(request)

@@ -16,6 +16,7 @@ import (
 // The zero Value is undefined, and so is null.
 type Value struct {
 	name    string
+	scope   ansible.Scope
 	data    ansible.Data
 	at      ansible.Position
 	skipped bool
@@ -34,9 +35,8 @@ func lookup(scope ansible.Scope, names ...string) Value {
 		return Value{}
 	}
 	for _, name := range names {
-		if definitions := scope.Definitions(name); len(definitions) > 0 && !definitions[0].Data.IsNull() {
-			winner := definitions[0]
-			return Value{name: name, data: winner.Data, at: winner.Data.Position(), skipped: winner.SkippedByAnsible}
+		if winner, _ := scope.Winner(name); !winner.Data.IsNull() {
+			return Value{name: name, scope: scope, data: winner.Data, at: winner.Data.Position(), skipped: winner.SkippedByAnsible}
 		}
 	}
 	return Value{name: names[0]}
@@ -56,11 +56,17 @@ func (v Value) Position() Position { return Position(v.at) }
 // reads for an environment directory and Ansible would not.
 func (v Value) SkippedByAnsible() bool { return v.skipped }
 
-// IsList reports whether the value is a list.
-func (v Value) IsList() bool { return v.data.IsList() }
+// IsList reports whether the value is a list, or a template that gives one.
+func (v Value) IsList() bool {
+	data, _ := v.evaluate()
+	return data.IsList()
+}
 
-// IsMap reports whether the value is a mapping.
-func (v Value) IsMap() bool { return v.data.IsMap() }
+// IsMap reports whether the value is a mapping, or a template that gives one.
+func (v Value) IsMap() bool {
+	data, _ := v.evaluate()
+	return data.IsMap()
+}
 
 // Errorf returns an *Error at the value's place. Its message is the value's
 // name, a colon and the formatted text.
@@ -75,7 +81,7 @@ func (v Value) Errorf(fix, format string, args ...any) error {
 // named puts the value's name into an error of the internal package.
 func (v Value) named(err error) error {
 	if inner, ok := errors.AsType[*ansible.Error](err); ok {
-		return v.Errorf(inner.Fix, "%s", inner.Message)
+		return &Error{Position: v.Position(), Message: v.name + ": " + inner.Message, Fix: inner.Fix, cause: inner.Cause}
 	}
 	return err
 }
@@ -84,12 +90,12 @@ func (v Value) evaluate() (ansible.Data, error) {
 	if v.err != nil {
 		return ansible.Data{}, v.err
 	}
-	data, err := v.data.Evaluate()
+	data, err := v.scope.Evaluate(v.data)
 	return data, v.named(err)
 }
 
 func (v Value) child(name string, data ansible.Data) Value {
-	return Value{name: name, data: data, at: data.Position(), skipped: v.skipped}
+	return Value{name: name, scope: v.scope, data: data, at: data.Position(), skipped: v.skipped}
 }
 
 // single evaluates a value that must be neither a list nor a mapping.
@@ -119,11 +125,11 @@ func (v Value) Text() (string, error) {
 // Bool accepts true, yes, on and 1, and their opposites, quoted or not and in
 // any letter case. Undefined is false.
 func (v Value) Bool() (bool, error) {
-	text, err := v.Text()
-	if err != nil || !v.Defined() {
+	data, err := v.single()
+	if err != nil || data.IsNull() {
 		return false, err
 	}
-	switch strings.ToLower(strings.TrimSpace(text)) {
+	switch strings.ToLower(strings.TrimSpace(data.Literal())) {
 	case "true", "yes", "on", "1":
 		return true, nil
 	case "false", "no", "off", "0":
@@ -173,10 +179,11 @@ func (v Value) List() ([]Value, error) {
 	if !data.IsList() {
 		return nil, v.Errorf("write [a, b], or one item a line after a dash", "is %s, not a list", data.Shape())
 	}
-	items := data.Items()
-	values := make([]Value, len(items))
-	for i, item := range items {
-		values[i] = v.child(fmt.Sprintf("%s[%d]", v.name, i), item)
+	values := []Value{}
+	for i, item := range data.Items() {
+		if !v.scope.IsOmitted(item) {
+			values = append(values, v.child(fmt.Sprintf("%s[%d]", v.name, i), item))
+		}
 	}
 	return values, nil
 }
@@ -193,7 +200,9 @@ func (v Value) Map() ([]Entry, error) {
 	}
 	entries := []Entry{}
 	for _, entry := range data.Entries() {
-		entries = append(entries, Entry{entry.Key, v.child(v.name+"."+ansible.SafeKey(entry.Key), entry.Value)})
+		if !v.scope.IsOmitted(entry.Value) {
+			entries = append(entries, Entry{entry.Key, v.child(v.name+"."+ansible.SafeKey(entry.Key), entry.Value)})
+		}
 	}
 	return entries, nil
 }

@@ -17,6 +17,11 @@ type Data struct {
 	node   *yaml.Node // never an alias
 	at     Position
 	unsafe bool // inside a list or mapping tagged !unsafe
+	final  bool // a result, which is never evaluated again
+	secret bool // decrypted, or made from a secret
+	isINI  bool
+	sops   *sopsFile
+	under  *Data // with hash_behaviour=merge, the mapping that this one adds to
 }
 
 // Entry is a key of a mapping and its value, whose position is the key's.
@@ -25,13 +30,19 @@ type Entry struct {
 	Value Data
 }
 
-func textData(text string, at Position) Data {
-	return Data{node: &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}, at: at}
+func textNode(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}
 }
 
-func plainData(text string, at Position) Data {
-	return Data{node: &yaml.Node{Kind: yaml.ScalarNode, Value: text}, at: at}
+func plainNode(text string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: text} }
+
+func taggedNode(tag, text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.TaggedStyle, Tag: tag, Value: text}
 }
+
+func textData(text string, at Position) Data { return Data{node: textNode(text), at: at} }
+
+func plainData(text string, at Position) Data { return Data{node: plainNode(text), at: at} }
 
 // Position returns where the value was written.
 func (d Data) Position() Position { return d.at }
@@ -84,11 +95,27 @@ func (d Data) tag() string {
 
 func (d Data) isUnsafe() bool { return d.unsafe || d.tag() == unsafeTag }
 
+func (d Data) isVault() bool { return d.tag() == vaultTag || d.tag() == "!vault-encrypted" }
+
+func (d Data) isEncrypted() bool { return d.isVault() || isSOPSValue(d) }
+
 func (d Data) child(node *yaml.Node, line int) Data {
-	if d.at.Line == 0 {
-		line = 0 // a command-line argument has no lines
+	// An argument has no lines, and the parts of a result are where its template is.
+	if d.at.Line != 0 && !d.final {
+		d.at.Line = line
 	}
-	return Data{node: follow(node), at: Position{d.at.File, line}, unsafe: d.isUnsafe()}
+	d.node, d.unsafe, d.under = follow(node), d.isUnsafe(), nil
+	return d
+}
+
+// entry returns the value of one key of a mapping, or null.
+func (d Data) entry(key string) Data {
+	for _, pair := range slices.Backward(d.appendPairs(nil)) {
+		if pair.Key == key {
+			return pair.Value
+		}
+	}
+	return Data{}
 }
 
 // Items returns the items of a list.
@@ -96,9 +123,11 @@ func (d Data) Items() []Data {
 	if !d.IsList() {
 		return nil
 	}
-	items := make([]Data, len(d.node.Content))
-	for i, item := range d.node.Content {
-		items[i] = d.child(item, item.Line)
+	items := make([]Data, 0, len(d.node.Content))
+	for _, item := range d.node.Content {
+		if !isSOPSComment(item) {
+			items = append(items, d.child(item, item.Line))
+		}
 	}
 	return items
 }
@@ -106,18 +135,37 @@ func (d Data) Items() []Data {
 // Entries returns a mapping in file order with merge keys applied. A
 // repeated key keeps its first place and its last value.
 func (d Data) Entries() []Entry {
-	pairs := d.appendPairs(nil)
+	entries := lastOfEach(d.appendPairs(nil), false)
+	if d.under != nil {
+		return lastOfEach(append(d.under.Entries(), entries...), true)
+	}
+	return entries
+}
+
+func lastOfEach(pairs []Entry, merge bool) []Entry {
 	entries := pairs[:0]
 	places := make(map[string]int, len(pairs))
 	for _, pair := range pairs {
-		if place, repeated := places[pair.Key]; repeated {
-			entries[place] = pair
+		place, repeated := places[pair.Key]
+		if !repeated {
+			places[pair.Key] = len(entries)
+			entries = append(entries, pair)
 			continue
 		}
-		places[pair.Key] = len(entries)
-		entries = append(entries, pair)
+		if merge {
+			pair.Value = pair.Value.over(entries[place].Value)
+		}
+		entries[place] = pair
 	}
 	return entries
+}
+
+// over returns d merged into weaker, if both are mappings.
+func (d Data) over(weaker Data) Data {
+	if d.IsMap() && weaker.IsMap() {
+		d.under = &weaker
+	}
+	return d
 }
 
 // appendPairs adds every key of a mapping, repeats too, weakest first.

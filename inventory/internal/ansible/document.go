@@ -11,23 +11,10 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-func readDocument(path, name string) (Data, error) {
-	raw, err := readBytes(path, name)
-	if err != nil {
-		return Data{}, err
-	}
-	return parseDocument(raw, name)
-}
-
 // parseDocument reads JSON or YAML. Like Ansible it tries JSON first,
 // whatever the file is called.
 func parseDocument(raw []byte, name string) (Data, error) {
 	text, lossy := decodeText(raw)
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("$ANSIBLE_VAULT;")) {
-		return Data{}, Position{name, 1}.Errorf(
-			"use a copy decrypted with ansible-vault, kept out of version control",
-			"the file is encrypted with Ansible Vault, which k3deck does not read yet")
-	}
 	if err := checkDensity(text, name); err != nil {
 		return Data{}, err
 	}
@@ -57,9 +44,17 @@ func checkDensity(text []byte, name string) error {
 		items += bytes.Count(text, []byte(separator))
 	}
 	if items > maxFileItems {
-		return Position{File: name}.Errorf("split it into several files", "the file holds more than %d items", maxFileItems)
+		return tooDense(name)
 	}
 	return nil
+}
+
+func tooDense(name string) error {
+	return Position{File: name}.Errorf("split it into several files", "the file holds more than %d items", maxFileItems)
+}
+
+func notUTF8(at Position) error {
+	return at.Errorf("save the file as UTF-8", "the text is not UTF-8 (the encoding may be Latin-1 or Windows-1252)")
 }
 
 func parseYAML(text []byte, name string) (*yaml.Node, error) {
@@ -121,7 +116,7 @@ func (c *treeCheck) walk(node *yaml.Node, depth int) (extent, error) {
 		return size, tooDeep(at)
 	}
 	if c.lossy && strings.ContainsRune(node.Value, utf8.RuneError) {
-		return size, at.Errorf("save the file as UTF-8", "the text is not UTF-8 (the encoding may be Latin-1 or Windows-1252)")
+		return size, notUTF8(at)
 	}
 	for _, child := range node.Content {
 		inner, err := c.walk(child, depth+1)

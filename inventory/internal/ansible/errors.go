@@ -5,6 +5,7 @@
 package ansible
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -29,6 +30,22 @@ type Error struct {
 	Position
 	Message string
 	Fix     string
+	Cause   error // for errors.Is; Message already says it
+
+	isTraced bool // Message names the variable at fault
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
+// placed returns a copy of an *Error at another position.
+func placed(err error, at Position) error {
+	fault, ok := errors.AsType[*Error](err)
+	if !ok {
+		return err
+	}
+	moved := *fault
+	moved.Position = at
+	return &moved
 }
 
 func (e *Error) Error() string {

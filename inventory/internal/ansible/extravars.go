@@ -3,8 +3,6 @@ package ansible
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"unicode"
 )
@@ -15,27 +13,26 @@ type ExtraVars struct {
 }
 
 // ParseExtraVars reads -e arguments: @file, a YAML or JSON mapping, or key=value words.
-func ParseExtraVars(workDir string, arguments []string) (ExtraVars, error) {
+func (r *Reader) ParseExtraVars(arguments []string) (ExtraVars, error) {
 	var extra ExtraVars
 	for i, argument := range arguments {
 		at := Position{File: "-e"}
 		if len(arguments) > 1 {
 			at.File = fmt.Sprintf("-e #%d", i+1)
 		}
-		if err := extra.add(workDir, strings.TrimSpace(argument), at); err != nil {
+		if err := extra.add(r, strings.TrimSpace(argument), at); err != nil {
 			return ExtraVars{}, err
 		}
 	}
 	return extra, nil
 }
 
-func (e *ExtraVars) add(workDir, argument string, at Position) error {
+func (e *ExtraVars) add(r *Reader, argument string, at Position) error {
 	switch {
 	case argument == "@":
 		return at.Errorf("write -e @FILE", "no file name follows @")
 	case strings.HasPrefix(argument, "@"):
-		path := Absolute(workDir, argument[1:])
-		document, err := readDocument(path, DisplayPath(workDir, path))
+		document, err := r.load(Absolute(r.WorkDir, ExpandHome(argument[1:])), parseDocument)
 		if err != nil {
 			return err
 		}
@@ -100,18 +97,6 @@ func splitWords(text string) (words []string, balanced bool) {
 	return words, quote == 0 && templates == 0
 }
 
-var escape = regexp.MustCompile(`\\(U[[:xdigit:]]{8}|u[[:xdigit:]]{4}|x[[:xdigit:]]{2}|[\\'"abfnrtv])`)
-
 func unquote(value string) string {
-	if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
-		value = value[1:last]
-	}
-	return escape.ReplaceAllStringFunc(value, func(sequence string) string {
-		// Go accepts an escaped quote only inside that same quote.
-		r, _, _, err := strconv.UnquoteChar(sequence, sequence[1])
-		if err != nil {
-			return sequence
-		}
-		return string(r)
-	})
+	return pythonEscape.ReplaceAllStringFunc(trimQuotes(value), unescape)
 }

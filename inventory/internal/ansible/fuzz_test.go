@@ -57,7 +57,7 @@ func FuzzExtraVars(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, argument string) {
-		_, err := ParseExtraVars("", []string{strings.ReplaceAll(argument, "@", "")})
+		_, err := new(Reader).ParseExtraVars([]string{strings.ReplaceAll(argument, "@", "")})
 		wantExplained(t, err)
 	})
 }

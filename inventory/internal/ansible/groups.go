@@ -16,13 +16,13 @@ func (inv *Inventory) readYAML(document Data) error {
 		return document.at.Errorf("start with a group name, such as all:, and put hosts: below it",
 			"an inventory is a mapping of groups, and this file holds %s", document.Shape())
 	}
+	if isListing(document) {
+		return inv.readListing(document)
+	}
 	entries := document.Entries()
 	for _, entry := range entries {
 		if entry.Key == "plugin" && entry.Value.Literal() != "" {
 			return dynamicInventory(entry.Value.at, "configures an inventory plugin")
-		}
-		if entry.Key == "_meta" {
-			return entry.Value.at.Errorf("add --export --yaml to that command", "this is the output of ansible-inventory --list, which k3deck does not read yet")
 		}
 	}
 	for _, entry := range entries {
@@ -87,6 +87,9 @@ func (inv *Inventory) readSection(group, parent *Group, section Entry) error {
 			"group %q has the unknown key %q", group.Name, SafeKey(section.Key))
 	}
 	entries := body.Entries()
+	if body.isINI {
+		entries = body.appendPairs(nil) // each line of a repeated host counts
+	}
 	switch {
 	case body.IsNull():
 		return nil
@@ -152,7 +155,7 @@ func (inv *Inventory) readHosts(entry Entry, group *Group) error {
 			if len(inv.Hosts) == maxHosts {
 				return at.Errorf("split the inventory", "the inventory has more than %d hosts", maxHosts)
 			}
-			host = &Host{Name: name, Position: at}
+			host = &Host{Name: name, Position: at, file: inv.reading}
 			inv.hosts[name] = host
 			inv.Hosts = append(inv.Hosts, host)
 			if port != 0 { // as in Ansible, only the first mention of a host sets its port

@@ -12,6 +12,9 @@ type Inventory struct {
 	hosts       map[string]*Host
 	shared      Scope
 	assignments int
+	world       *World
+	environment *Group // nil unless k3deck added it
+	reading     string // the source that is being read
 }
 
 // Group is a named set of hosts and of other groups.
@@ -41,6 +44,7 @@ type Host struct {
 	Position Position
 	Scope    Scope
 
+	file   string   // the source that first named it
 	groups []*Group // those that list it directly
 	vars   variables
 }

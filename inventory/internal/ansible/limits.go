@@ -1,5 +1,7 @@
 package ansible
 
+import "time"
+
 // Limits lie far above real use. They bound the time and memory that a
 // damaged or hostile file can cost.
 const (
@@ -11,4 +13,8 @@ const (
 	maxAssignments   = 1_000_000 // memberships and inline variables, with ranges expanded
 	maxGroups        = 20_000
 	maxNameBytes     = 255
+
+	maxTemplateDepth  = 100             // variables that refer to variables
+	maxTemplateValues = 300_000         // handed to or taken from templates, for one read
+	programTimeout    = 2 * time.Minute // for sops and a password script
 )

@@ -30,7 +30,7 @@ func parseInventory(text string) (*Inventory, error) {
 	if err := inv.reconcile(); err != nil {
 		return nil, err
 	}
-	return inv, inv.buildScopes(Request{})
+	return inv, inv.buildScopes(Request{Reader: new(Reader)})
 }
 
 func mustParse(t testing.TB, text string) *Inventory {
@@ -62,7 +62,7 @@ func TestLimit(t *testing.T) {
 		"@site.retry": "m2 w1", "@empty.retry": "",
 	} {
 		hosts, err := inv.Limit(dir, pattern)
-		if got := strings.Join(hostNames(hosts), " "); err != nil || got != want {
+		if got := strings.Join(HostNames(hosts), " "); err != nil || got != want {
 			t.Errorf("Limit(%q) = %q, %v; want %q", pattern, got, err, want)
 		}
 	}
@@ -87,7 +87,7 @@ func TestLimitIsSetAlgebraInAnyOrder(t *testing.T) {
 		random.Shuffle(len(terms), func(i, j int) { terms[i], terms[j] = terms[j], terms[i] })
 		pattern := strings.Join(terms, []string{",", ":"}[random.IntN(2)])
 		if got, err := inv.Limit("", pattern); err != nil || !slices.Equal(got, want) {
-			t.Fatalf("Limit(%q) = %v, %v; want %v", pattern, hostNames(got), err, hostNames(want))
+			t.Fatalf("Limit(%q) = %v, %v; want %v", pattern, HostNames(got), err, HostNames(want))
 		}
 	}
 }

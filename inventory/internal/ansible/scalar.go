@@ -24,38 +24,15 @@ var booleans = map[string]bool{
 	"on": true, "On": true, "ON": true, "off": false, "Off": false, "OFF": false,
 }
 
-// Evaluate returns the value that d stands for. It is the one gate between
-// what was written and what is used: whatever cannot be evaluated is refused
-// here, with a message that reads on from the variable's name.
-func (d Data) Evaluate() (Data, error) {
+func (d Data) checkTag() error {
 	switch d.tag() {
 	case "", unsafeTag, "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!seq", "!!map":
-	case vaultTag, "!vault-encrypted":
-		return d, d.at.Errorf("pass the decrypted value with -e @FILE", "is encrypted with Ansible Vault, which k3deck does not read yet")
-	default:
-		return d, d.at.Errorf("put the value in quotes if it starts with !", "has a YAML tag that k3deck does not read")
+		return nil
 	}
-	text := d.Literal()
-	if strings.HasPrefix(text, "ENC[AES256_GCM,") {
-		return d, d.at.Errorf("pass the decrypted value with -e @FILE", "is encrypted with SOPS, which k3deck does not read yet")
+	if d.isVault() {
+		return nil
 	}
-	if d.isUnsafe() {
-		return d, nil
-	}
-	const spellOut = "write it out or pass it with -e, or tag it !unsafe if the braces are plain text"
-	if isTemplate(text) {
-		return d, d.at.Errorf(spellOut, "is a Jinja template, which k3deck does not evaluate yet")
-	}
-	for _, pair := range d.appendPairs(nil) {
-		if isTemplate(pair.Key) {
-			return d, pair.Value.at.Errorf(spellOut, "has a key that is a Jinja template, which k3deck does not evaluate yet")
-		}
-	}
-	return d, nil
-}
-
-func isTemplate(text string) bool {
-	return strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")
+	return d.at.Errorf("put the value in quotes if it starts with !", "has a YAML tag that k3deck does not read")
 }
 
 // Scalar returns nil, a bool, an int, a float64 or a string, by the rules of
@@ -94,6 +71,8 @@ func (d Data) scalarType() string {
 		return "!!str"
 	case isBool:
 		return "!!bool"
+	case text == "" || text[0] > '9': // spares the expressions most texts
+		return "!!str"
 	case intSyntax.MatchString(text):
 		return "!!int"
 	case floatSyntax.MatchString(text):

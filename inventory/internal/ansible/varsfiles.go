@@ -21,36 +21,59 @@ type VarsDir struct {
 
 // varsFiles reads the group_vars, or the host_vars, of several directories.
 type varsFiles struct {
-	workDir string
-	dirs    []varsListing
+	reader *Reader
+	kind   string // group or host
+	dirs   []varsListing
 }
 
 // varsListing is listed once, which spares several system calls a host.
 type varsListing struct {
 	VarsDir
-	names map[string]bool
-	read  map[string]layer
-	err   error
+	names    map[string]bool
+	read     map[string]layer
+	err      error
+	siblings map[string]bool // the other environments, whose files may lie here too
 }
 
 func newVarsFiles(request Request, kind string) *varsFiles {
-	files := &varsFiles{workDir: request.WorkDir}
+	files := &varsFiles{reader: request.Reader, kind: kind}
 	for _, dir := range request.VarsDirs {
-		dir.Path = filepath.Join(dir.Path, kind)
+		dir.Path = filepath.Join(dir.Path, kind+"_vars")
+		request.Reader.Watch(dir.Path)
 		entries, err := os.ReadDir(dir.Path)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
 		}
-		listing := varsListing{VarsDir: dir, names: map[string]bool{}, read: map[string]layer{}}
+		listing := varsListing{VarsDir: dir, names: map[string]bool{}, read: map[string]layer{}, siblings: request.Siblings}
 		if err != nil {
-			listing.err = unreadable(DisplayPath(request.WorkDir, dir.Path), err)
+			listing.err = unreadable(request.Reader.display(dir.Path), err)
 		}
 		for _, entry := range entries {
 			listing.names[entry.Name()] = true
 		}
 		files.dirs = append(files.dirs, listing)
 	}
+	request.Reader.varsDirs = append(request.Reader.varsDirs, files.dirs...)
 	return files
+}
+
+// first returns the one entry that is read for stem, or "".
+func (l varsListing) first(stem string) string {
+	for _, extension := range dataExtensions {
+		if l.names[stem+extension] {
+			return stem + extension
+		}
+	}
+	return ""
+}
+
+// markSkipped records, for lint, that Ansible knows no group of this name.
+func (f *varsFiles) markSkipped(name string) {
+	for _, listing := range f.dirs {
+		read := listing.read[name]
+		read.skipped = true
+		listing.read[name] = read
+	}
 }
 
 // layers returns what each directory holds for a group or host.
@@ -72,33 +95,33 @@ func (f *varsFiles) layer(dir int, name string) layer {
 	if done {
 		return result
 	}
-	result = layer{skipped: listing.SkippedByAnsible, err: listing.err}
-	// A SOPS file is read so that its variables are refused instead of missed.
+	result = layer{kind: f.kind, name: name, skipped: listing.SkippedByAnsible, err: listing.err}
 	for _, stem := range []string{name, name + ".sops"} {
-		found := slices.IndexFunc(dataExtensions, func(extension string) bool { return listing.names[stem+extension] })
-		if found >= 0 && result.err == nil {
-			result.err = result.vars.addTree(f.workDir, filepath.Join(listing.Path, stem+dataExtensions[found]))
+		if entry := listing.first(stem); entry != "" && result.err == nil {
+			result.err = result.vars.addTree(f.reader, filepath.Join(listing.Path, entry))
 		}
 	}
 	listing.read[name] = result
 	return result
 }
 
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") }
+
 func isVarsEntry(name string, isDir bool) bool {
-	if strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") {
+	if isHidden(name) {
 		return false
 	}
 	extension := filepath.Ext(name)
 	return extension == "" || !isDir && slices.Contains(dataExtensions, extension)
 }
 
-func (v *variables) addTree(workDir, path string) error {
-	files, err := walkFiles(workDir, path, isVarsEntry, nil)
+func (v *variables) addTree(r *Reader, path string) error {
+	files, err := r.walkFiles(path, isVarsEntry, nil)
 	if err != nil {
 		return err
 	}
 	for _, file := range files {
-		document, err := readDocument(file, DisplayPath(workDir, file))
+		document, err := r.load(file, parseDocument)
 		if err != nil {
 			return err
 		}
