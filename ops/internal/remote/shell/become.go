@@ -43,7 +43,8 @@ const underTerminal = `exec 3<&0 4>&1 5>&2 </dev/null >/dev/null; ` +
 // Command returns the command line, which means the same to sh, fish and csh.
 func (b Become) Command() string {
 	if b.Terminal {
-		return "sh -c " + quote(underTerminal) + " " + quote("exec "+b.command()+" <&3 >&4 2>&5 3<&- 4>&- 5>&-")
+		// The exit keeps a shell on the terminal, which hangs up once nobody has it open.
+		return "sh -c " + quote(underTerminal) + " " + quote(b.command()+" <&3 >&4 2>&5 3<&- 4>&- 5>&-; exit")
 	}
 	return b.command()
 }
