@@ -1,7 +1,9 @@
 package inventory_test
 
 import (
+	"encoding/json"
 	"errors"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +13,26 @@ import (
 )
 
 const oneServer = "server:\n  hosts:\n    s1:\n"
+
+// TestMain keeps the user's own Ansible settings out of the tests.
+func TestMain(m *testing.M) {
+	home, err := os.MkdirTemp("", "home")
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, setting := range os.Environ() {
+		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "ANSIBLE_") {
+			err = errors.Join(err, os.Unsetenv(name))
+		}
+	}
+	if err := errors.Join(err, os.Setenv("HOME", home)); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+	if err := os.RemoveAll(home); err != nil {
+		log.Fatal(err)
+	}
+}
 
 // files maps a path to its content.
 type files map[string]string
@@ -24,7 +46,11 @@ func (f files) write(t testing.TB) string {
 	}
 	for name, content := range f {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+		mode := os.FileMode(0o600)
+		if strings.HasPrefix(content, "#!") {
+			mode = 0o700
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), mode)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -62,6 +88,24 @@ func text(t testing.TB, value inventory.Value) string {
 		t.Fatal(err)
 	}
 	return got
+}
+
+func asJSON(t testing.TB, value any) string {
+	t.Helper()
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(encoded)
+}
+
+// wantValue compares a value with JSON, whose keys must be sorted.
+func wantValue(t testing.TB, value inventory.Value, want string) {
+	t.Helper()
+	got, err := value.Any()
+	if err != nil || asJSON(t, got) != want {
+		t.Errorf("%s = %s, %v; want %s", value.Name(), asJSON(t, got), err, want)
+	}
 }
 
 // describe writes a fleet as "dev: S:s1 a1 | test: broken", where S: marks a server.

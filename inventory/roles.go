@@ -134,6 +134,9 @@ func (r roles) nodes(inv *ansible.Inventory) ([]*Node, error) {
 		if servers, others, err = byControlNodeVariable(inv); err != nil {
 			return nil, err
 		}
+		if first := impliedServer(inv); first != nil && len(servers) == 0 {
+			servers = []*ansible.Host{first}
+		}
 		agents = append(agents, others...)
 	}
 	var nodes []*Node
@@ -166,6 +169,33 @@ func byControlNodeVariable(inv *ansible.Inventory) (servers, agents []*ansible.H
 		}
 	}
 	return servers, agents, nil
+}
+
+// impliedServer follows xanmanning.k3s, which makes the first host the server
+// when none is marked. Only that role's flat layout counts: beside any other
+// sign of roles, a missing server is more likely a slip.
+func impliedServer(inv *ansible.Inventory) *ansible.Host {
+	var first *ansible.Host
+	for _, group := range inv.Groups {
+		hosts := group.Hosts()
+		switch name := spelling(group); {
+		case len(hosts) > 0 && len(group.Children) == 0 && first == nil &&
+			(name == "k3s_cluster" || name == "k3s_nodes" && lookup(hosts[0].Scope, "k3s_release_version").Defined()):
+			first = hosts[0]
+		case !isClusterGroup(group) && ansible.Nearest(name, slices.Concat(serverGroups, agentGroups)) != "":
+			return nil
+		}
+	}
+	if first == nil || lookup(first.Scope, controlNodeVariable).Defined() {
+		return nil
+	}
+	// Without k3s_build_cluster every host is a cluster of its own.
+	if build := lookup(first.Scope, "k3s_build_cluster"); build.Defined() {
+		if isOn, _ := build.Bool(); !isOn {
+			return nil
+		}
+	}
+	return first
 }
 
 // checkListings refuses a server group that looks like two clusters' groups.

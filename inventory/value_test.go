@@ -105,12 +105,11 @@ func TestListsAndMappings(t *testing.T) {
 	wantError(t, err, "not a mapping")
 }
 
-func TestUnsupportedValuesFailOnlyWhenRead(t *testing.T) {
+func TestBrokenValuesFailOnlyWhenRead(t *testing.T) {
 	for written, want := range map[string]string{
-		`"{{ SECRET }}"`:                    "Jinja",
-		`"{% if SECRET %}a{% endif %}"`:     "Jinja",
-		`{a: [ok, "SECRET {{ b }}"]}`:       "v.a[1]: is a Jinja",
-		`{"{{ SECRET }}": 1}`:               "key that is a Jinja",
+		`"{{ gone }}"`:                      "gone, which is undefined",
+		`"{% if %}SECRET"`:                  "cannot be evaluated",
+		`{a: [ok, "SECRET {{ b }}"]}`:       "v.a[1]: is a template",
 		"!vault |\n  $ANSIBLE_VAULT;SECRET": "Ansible Vault",
 		`"ENC[AES256_GCM,data:SECRET]"`:     "SOPS",
 		"!SECRET x":                         "tag",

@@ -36,6 +36,11 @@ func (f *frame) read(s Scope, d Data, depth int) (Data, error) {
 	return d, err
 }
 
+// noteName marks the result as secret if the name of a value that went into it is.
+func (f *frame) noteName(name string, d Data) {
+	f.secret = f.secret || (d.IsMap() || d.IsList() || d.isMaskable()) && namesSecret(name)
+}
+
 // copyNode evaluates d and all that it holds.
 func (f *frame) copyNode(s Scope, d Data, depth int) (*yaml.Node, error) {
 	d, err := f.read(s, d, depth)
@@ -79,6 +84,7 @@ func (f *frame) toJinja(s Scope, name string, d Data) (any, error) {
 	if err != nil {
 		return nil, traced(err, name)
 	}
+	f.noteName(name, d)
 	switch {
 	case d.node == omitted:
 		return omitText, nil
@@ -94,7 +100,6 @@ func (f *frame) toJinja(s Scope, name string, d Data) (any, error) {
 		}
 		return list, nil
 	}
-	f.secret = f.secret || d.isMaskable() && LooksSecret(name)
 	value, err := d.Scalar()
 	switch number := value.(type) {
 	case int:

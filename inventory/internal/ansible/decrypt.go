@@ -124,10 +124,11 @@ func (r *Reader) tell(secret string) {
 // tellSecrets reports what must be masked of a decrypted file. Host names and versions stay readable.
 func (r *Reader) tellSecrets(data Data, isSecret bool) {
 	for _, pair := range data.appendPairs(nil) {
-		r.tellSecrets(pair.Value, isSecret || LooksSecret(pair.Key) || strings.HasPrefix(pair.Key, "vault_"))
+		r.tellSecrets(pair.Value, isSecret || namesSecret(pair.Key))
 	}
-	for _, item := range data.Items() {
-		r.tellSecrets(item, isSecret)
+	items := data.Items()
+	for i, item := range items {
+		r.tellSecrets(item, isSecret || i > 0 && isSecretFlag(items[i-1]))
 	}
 	switch {
 	case !data.isMaskable():

@@ -130,8 +130,8 @@ func (f *frame) renderNode(s Scope, text string) (*yaml.Node, error) {
 	// A lone variable is handed on as it was typed, so 1.30 and 0644 keep their zeros.
 	if lone := loneVariable.FindStringSubmatch(text); lone != nil && !slices.Contains(reservedNames, lone[1]) {
 		if definition, ok := s.Winner(lone[1]); ok {
-			f.secret = LooksSecret(lone[1])
 			node, err := f.copyNode(s, definition.Data, 0)
+			f.noteName(lone[1], Data{node: node})
 			return node, traced(err, lone[1])
 		}
 	}
@@ -143,7 +143,7 @@ func (f *frame) renderNode(s Scope, text string) (*yaml.Node, error) {
 }
 
 func (f *frame) getenv(name string) (string, bool) {
-	f.secret = f.secret || LooksSecret(name)
+	f.secret = f.secret || looksSecret(name)
 	return os.LookupEnv(name)
 }
 

@@ -1,6 +1,9 @@
 package ansible
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -43,12 +46,14 @@ func FuzzHostRange(f *testing.F) {
 }
 
 func FuzzInventory(f *testing.F) {
-	for _, seed := range []string{patternInventory, `{"g": {"vars": {"a": {"__ansible_unsafe": 1e3}}}}`, "a: &a {vars: {<<: [{b: 1}]}}\nb: *a", "\xff\xfea\x00:\x00"} {
+	for _, seed := range []string{patternInventory, `{"_meta": {"hostvars": {"h": {"a": 1}}}, "g": {"hosts": ["h"], "children": ["c"]}, "c": ["i"]}`, `{"g": {"vars": {"a": {"__ansible_unsafe": 1e3}}}}`, "a: &a {vars: {<<: [{b: 1}]}}\nb: *a", "\xff\xfea\x00:\x00"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		_, err := parseInventory(text)
-		wantExplained(t, err)
+		inv, err := parseInventory(text)
+		if wantExplained(t, err); err == nil && len(inv.Hosts) < 100 {
+			wantListing(t, inv)
+		}
 	})
 }
 
@@ -59,5 +64,49 @@ func FuzzExtraVars(f *testing.F) {
 	f.Fuzz(func(t *testing.T, argument string) {
 		_, err := new(Reader).ParseExtraVars([]string{strings.ReplaceAll(argument, "@", "")})
 		wantExplained(t, err)
+	})
+}
+
+func FuzzINI(f *testing.F) {
+	for _, seed := range []string{"j:22\n[a]\nn[1:2] x=\"[1, {'k': (2.,)}]\" # c\n[a:vars]\ny = r'\\1' 'b'\n[p:children]\na\n", "[::1]:22 a=\\", "[a:b]", "n a=0x_f b=1e999"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		document, err := parseINI([]byte(text), "hosts")
+		if wantExplained(t, err); err != nil {
+			return
+		}
+		inv := newInventory()
+		err = cmp.Or(inv.readINI(document), inv.reconcile())
+		if wantExplained(t, err); err == nil && len(inv.Hosts) < 100 {
+			wantExplained(t, inv.buildScopes(Request{Reader: new(Reader)}))
+			wantListing(t, inv)
+		}
+	})
+}
+
+func wantListing(t *testing.T, inv *Inventory) {
+	t.Helper()
+	var listing bytes.Buffer
+	err := inv.WriteListing(&listing)
+	if wantExplained(t, err); err == nil && !json.Valid(listing.Bytes()) {
+		t.Fatalf("the listing is not JSON: %s", &listing)
+	}
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add("# c\n[defaults]\ninventory = a, ; b\n  c\nremote_port: '22'\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		_, err := parseConfig([]byte(text), configName, "/")
+		wantExplained(t, err)
+	})
+}
+
+func FuzzMasking(f *testing.F) {
+	f.Add("--token=a --agent-token 'b c' x://u:p@h\npassword: {{ d }}")
+	f.Fuzz(func(t *testing.T, text string) {
+		if masked := maskText(text + "\n --token SECRET-TEXT"); strings.Count(masked, "SECRET-TEXT") > strings.Count(text, "SECRET-TEXT") {
+			t.Fatalf("%q keeps its secret", masked)
+		}
 	})
 }

@@ -47,7 +47,7 @@ func (r *iniReader) add(mapping *yaml.Node, key string, value *yaml.Node) {
 }
 
 func (r *iniReader) open(group, kind string) {
-	section, parts := &yaml.Node{Kind: yaml.MappingNode}, &yaml.Node{Kind: yaml.MappingNode}
+	section, parts := &yaml.Node{Kind: yaml.MappingNode, Line: max(r.at.Line, 1)}, &yaml.Node{Kind: yaml.MappingNode}
 	r.kind, r.body = kind, &yaml.Node{Kind: yaml.MappingNode}
 	r.add(parts, kind, r.body)
 	r.add(section, group, parts)

@@ -149,9 +149,11 @@ func (l *linter) mapping(parent string, d Data) {
 			l.report("repeated-key", "warning", value.at, "keep one of them", "%s is also set on line %d, and that value is lost", SafeKey(key), line)
 		}
 		seen[key] = value.at.Line
-		l.spelling(key, value.at)
+		if value.Literal() != "" { // not a host or group of such a name
+			l.spelling(key, value.at)
+		}
 		if content[i+1].Alias == nil {
-			l.value(key, value, LooksSecret(key))
+			l.value(key, value, looksSecret(key))
 		}
 	}
 }

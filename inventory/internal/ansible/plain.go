@@ -1,14 +1,11 @@
 package ansible
 
-import (
-	"math"
-	"strings"
-)
+import "math"
 
 // Show returns a variable as plain Go values that encoding/json can write.
 // With resolve its templates are evaluated; without, it is as it was written.
 func (s Scope) Show(name string, data Data, resolve, showSecrets bool) (any, error) {
-	return shower{s, resolve, showSecrets}.show(data, LooksSecret(name) || strings.HasPrefix(name, "vault_"))
+	return shower{s, resolve, showSecrets}.show(data, namesSecret(name))
 }
 
 type shower struct {
@@ -62,7 +59,7 @@ func (s shower) mapping(data Data, isSecret bool) (any, error) {
 			continue
 		}
 		var err error
-		if mapping[entry.Key], err = s.show(entry.Value, isSecret || LooksSecret(entry.Key)); err != nil {
+		if mapping[entry.Key], err = s.show(entry.Value, isSecret || looksSecret(entry.Key)); err != nil {
 			return nil, err
 		}
 	}

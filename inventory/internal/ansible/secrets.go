@@ -17,13 +17,16 @@ var (
 	aboutSecret = regexp.MustCompile(`(?i)([_.-](file|path|dir|id|name|namespace|location|version|ttl|enabled?|encryption|length)|tls[_-]secret|existingSecret|secret(Name|Ref)|PullSecrets|_?secrets?_(repo|chart))$`)
 	// secretInText matches a flag, a YAML line, an assignment and a URL. Its last group that matches is the secret.
 	secretInText = regexp.MustCompile(`(?im)` +
-		`(?:(?:^|[\s"'])(?:--[\w-]*(?:` + secretWords + `)(?:=|[ \t]+)|-t[ \t]+K10|\w*(?:` + secretWords + `)=)|^[ \t]*[\w-]*(?:` + secretWords + `):[ \t]+)` +
+		`(?:(?:^|[\s"'])(?:--[\w-]*(?:` + secretWords + `)(?:=|[ \t]+)|\w*(?:` + secretWords + `)=)|^[ \t]*[\w-]*(?:` + secretWords + `):[ \t]+)` +
 		`("[^"\n]*"|'[^'\n]*'|\{\{.*?\}\}\S*|[^\s"']+)` +
 		`|://[^\s:/@]*:(\{\{.*?\}\}|[^\s/]+)@`)
 )
 
-// LooksSecret reports whether a key's name says that its value is a secret.
-func LooksSecret(key string) bool { return secretKey.MatchString(key) && !aboutSecret.MatchString(key) }
+// looksSecret reports whether a key's name says that its value is a secret.
+func looksSecret(key string) bool { return secretKey.MatchString(key) && !aboutSecret.MatchString(key) }
+
+// namesSecret adds Ansible's convention for the variables of a vault.
+func namesSecret(name string) bool { return strings.HasPrefix(name, "vault_") || looksSecret(name) }
 
 // secretSpans finds the secrets inside a text, but not the templates that stand for them.
 func secretSpans(text string) [][2]int {
@@ -58,7 +61,7 @@ func maskText(text string) string {
 // isSecretFlag recognises an item such as --token, whose value is the next item.
 func isSecretFlag(item Data) bool {
 	text := item.Literal()
-	return strings.HasPrefix(text, "--") && !strings.ContainsAny(text, "= ") && LooksSecret(text)
+	return strings.HasPrefix(text, "--") && !strings.ContainsAny(text, "= ") && looksSecret(text)
 }
 
 // isMaskable is false for what cannot be a secret: nothing, a switch, or a container.

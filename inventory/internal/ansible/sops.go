@@ -72,7 +72,7 @@ func (r *Reader) pairSOPS(values map[*yaml.Node]*yaml.Node, key string, encrypte
 	}
 	if isSOPSValue(encrypted) {
 		values[encrypted.node] = decrypted.node
-		if LooksSecret(key) && decrypted.isMaskable() || decrypted.scalarType() == "!!str" && !readableKey.MatchString(key) {
+		if looksSecret(key) && decrypted.isMaskable() || decrypted.scalarType() == "!!str" && !readableKey.MatchString(key) {
 			r.tell(decrypted.Literal())
 		}
 	}

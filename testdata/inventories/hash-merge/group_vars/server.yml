@@ -1,0 +1,1 @@
+config: {list: [2], deep: {b: 2}, cut: 0}

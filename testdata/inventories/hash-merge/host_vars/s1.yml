@@ -1,0 +1,1 @@
+config: {cut: {b: 1}}
