@@ -50,7 +50,7 @@ func (s *Session) PlanApply(ctx context.Context, request ApplyRequest) (*Plan, e
 			return nil, s.cleanError(fmt.Errorf("there is no stage %q; the stages are %s", stage, strings.Join(applyStages, " and ")))
 		}
 	}
-	t, err := s.target(request.Cluster, request.Limit)
+	t, err := s.resolvedTarget(ctx, request.Cluster, request.Limit)
 	if err != nil {
 		return nil, s.cleanError(err)
 	}
@@ -91,7 +91,7 @@ func (d *draft) noteSkippedFiles() {
 	var files []string
 	variables := map[string][]string{}
 	for _, host := range d.target.Nodes {
-		for i, names := range [][]string{node.Variables, k3s.Variables} {
+		for i, names := range [][]string{node.Variables, k3s.Variables(host.Role)} {
 			for _, name := range names {
 				value := host.Var(name)
 				file := value.Position().File

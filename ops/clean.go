@@ -31,14 +31,12 @@ type cleanedError struct {
 func (e *cleanedError) Error() string { return e.text }
 func (e *cleanedError) Unwrap() error { return e.cause }
 
-func errorForTerminal(secrets *secret.Masker, err error) error {
+func (s *Session) cleanError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &cleanedError{text: secrets.Clean(err.Error()), cause: err}
+	return &cleanedError{text: s.secrets.Clean(err.Error()), cause: err}
 }
-
-func (s *Session) cleanError(err error) error { return errorForTerminal(s.secrets, err) }
 
 // cleanFindings also puts the gravest first, and never returns nil, so that JSON has [].
 func (s *Session) cleanFindings(findings []report.Finding) []report.Finding {

@@ -2,10 +2,11 @@ package ops
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
-	"github.com/k3deck/k3deck/ops/internal/node"
 	"github.com/k3deck/k3deck/ops/report"
 )
 
@@ -13,7 +14,7 @@ import (
 // broken has its Error set, and hides no other.
 func (s *Session) Clusters() []report.Cluster {
 	clusters := []report.Cluster{}
-	for _, cluster := range s.fleet.Clusters {
+	for _, cluster := range s.fleet.Load().Clusters {
 		described, err := s.describe(cluster)
 		if err != nil {
 			described.Error = s.secrets.Clean(err.Error())
@@ -30,7 +31,7 @@ func (s *Session) describe(cluster *inventory.Cluster) (report.Cluster, error) {
 		return described, cluster.Err
 	}
 	var versionErr, readOnlyErr, addressErr error
-	described.K3sVersion, versionErr = cluster.Var("k3s_version").Text()
+	described.K3sVersion, versionErr = k3s.VersionVariable(cluster).Text()
 	described.ReadOnly, readOnlyErr = s.readOnly(cluster)
 	for _, host := range cluster.Nodes {
 		address, err := host.Address()
@@ -60,44 +61,12 @@ func (s *Session) readOnly(cluster *inventory.Cluster) (bool, error) {
 	return on || s.options.ReadOnly, err
 }
 
-// target is a cluster with its variables decoded, ready to be observed.
-type target struct {
-	*inventory.Cluster
-	source  k3s.Source
-	members []*k3s.Member
-}
-
-// target decodes a cluster. limit selects the hosts that may be changed.
-func (s *Session) target(name, limit string) (*target, error) {
-	cluster, err := s.k3sCluster(name)
-	if err != nil {
-		return nil, err
+func (s *Session) refuseIfReadOnly(cluster *inventory.Cluster) error {
+	switch on, err := s.readOnly(cluster); {
+	case err != nil || !on:
+		return err
+	case s.options.ReadOnly:
+		return errors.New("k3deck is in read-only mode; start it without --readonly to change a cluster")
 	}
-	matched, err := cluster.Match(limit)
-	if err != nil {
-		return nil, err
-	}
-	selected := map[*inventory.Node]bool{}
-	for _, host := range matched {
-		selected[host] = true
-	}
-	t := &target{Cluster: cluster}
-	if t.source, err = k3s.DecodeSource(cluster); err != nil {
-		return nil, err
-	}
-	for _, host := range cluster.Nodes {
-		m := &k3s.Member{Role: host.Role, Selected: selected[host], Err: k3s.ErrNotAsked}
-		m.Name = host.Name
-		if m.Host, m.Route, err = s.host(cluster, host); err != nil {
-			return nil, err
-		}
-		if m.Machine.Wanted, err = node.Decode(host); err != nil {
-			return nil, err
-		}
-		if m.Wanted, err = k3s.Decode(host); err != nil {
-			return nil, err
-		}
-		t.members = append(t.members, m)
-	}
-	return t, nil
+	return fmt.Errorf("%s is read-only by k3deck_readonly; add -e k3deck_readonly=false to change it this once", cluster.Name)
 }

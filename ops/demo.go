@@ -59,11 +59,7 @@ func OpenDemo(options Options) (*Session, error) {
 
 // openSimulated opens the inventory in dir. Hosts come into being, bare, when first named.
 func openSimulated(options Options, hosts *sim.Fleet, dir string) (*Session, error) {
-	fleet, err := inventory.Load(options.Inventory)
-	if err != nil {
-		return nil, err
-	}
-	s := newSession(options, fleet, filepath.Join(dir, "state"))
+	s := newSession(options, filepath.Join(dir, "state"))
 	s.demoDir = dir
 	s.edges.Connect = hosts.Connect
 	s.edges.Fetcher = &fetch.Fetcher{Transport: hosts, CacheDir: filepath.Join(dir, "cache")}
@@ -71,10 +67,7 @@ func openSimulated(options Options, hosts *sim.Fleet, dir string) (*Session, err
 		address, err := node.Address()
 		return hosts.Host(node.Name, address), remote.Route{Address: address, Port: 22}, err
 	}
-	for _, cluster := range fleet.Clusters {
-		cluster.Root = dir // even if some repository holds the temp folder
-	}
-	return s, nil
+	return s, s.Reload()
 }
 
 // buildDemoFleet gives the demo its past: dev is bare, prod was installed by

@@ -222,7 +222,7 @@ func TestBadVariablesNameTheirPlace(t *testing.T) {
 		"k3s_config: {'a: b': c}":                      "no flag can have",
 		"k3s_api_endpoint: https://k8s.example.com":    "leave out the scheme",
 		"k3s_registries: {mirror: {}}":                 "mirrors",
-		"k3s_env: {K3S_TOKEN: x}":                      "k3s_config",
+		"k3s_env: {K3S_CONFIG_FILE: x}":                "k3s_config",
 		`k3s_env: {A: "b\nc"}`:                         "line break",
 		"k3s_start_timeout: 0":                         "out of range",
 		"node_sysctls: {../../etc/passwd: 1}":          "not the name of a kernel setting",

@@ -70,7 +70,7 @@ func (s *Session) kubeconfig(ctx context.Context, request KubeconfigRequest) (re
 
 // access asks only the servers: a dead agent must not delay the way to the API.
 func (s *Session) access(ctx context.Context, name string, findings *finding.List) (*target, *k3s.Cluster, k3s.Access, error) {
-	t, err := s.target(name, "")
+	t, err := s.resolvedTarget(ctx, name, "")
 	if err != nil {
 		return nil, nil, k3s.Access{}, err
 	}

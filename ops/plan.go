@@ -23,15 +23,18 @@ type draft struct {
 	findings  finding.List
 	losses    []string
 	needsName bool
+	noLock    bool
 }
 
 // Plan is an operation that is bound to the cluster as it was observed.
 type Plan struct {
-	session  *Session
-	cluster  *k3s.Cluster
-	phases   []run.Phase
-	shown    report.Plan
-	readOnly bool
+	session *Session
+	cluster *k3s.Cluster
+	phases  []run.Phase
+	shown   report.Plan
+	// readOnly is why nothing may be changed, or nil.
+	readOnly error
+	lock     *run.Lock
 	started  atomic.Bool
 }
 
@@ -40,16 +43,16 @@ func (s *Session) newPlan(ctx context.Context, d draft) (*Plan, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	readOnly, err := s.readOnly(d.target.Cluster)
-	if err != nil {
-		return nil, s.cleanError(err)
+	lock := &run.Lock{Servers: d.cluster.Servers(), Verify: d.cluster.Unchanged}
+	if d.noLock {
+		lock = nil
 	}
 	for _, m := range d.cluster.Members {
 		for _, warning := range m.Route.Warnings {
 			d.findings.Add(report.Warning, "ssh-option", m.Name, "%s", warning)
 		}
 	}
-	return &Plan{session: s, cluster: d.cluster, phases: d.phases, readOnly: readOnly, shown: s.cleanPlan(report.Plan{
+	return &Plan{session: s, cluster: d.cluster, phases: d.phases, lock: lock, readOnly: s.cleanError(s.refuseIfReadOnly(d.target.Cluster)), shown: s.cleanPlan(report.Plan{
 		Cluster: d.target.Name, Operation: d.operation, Steps: run.Describe(d.phases),
 		Findings: mergeRepeats(d.findings), Losses: d.losses, NeedsName: d.needsName,
 	})}, nil
@@ -85,13 +88,10 @@ func (p *Plan) Refusal() error {
 		f := p.shown.Findings[i]
 		return fmt.Errorf("the plan is blocked, and nothing was changed: %s", strings.TrimPrefix(f.Place()+": "+f.Message, ": "))
 	}
-	switch {
-	case len(p.shown.Steps) == 0 || !p.readOnly:
+	if len(p.shown.Steps) == 0 {
 		return nil
-	case p.session.options.ReadOnly:
-		return errors.New("k3deck is in read-only mode; start it without --readonly to change a cluster")
 	}
-	return fmt.Errorf("%s is read-only by k3deck_readonly; add -e k3deck_readonly=false to change it this once", p.shown.Cluster)
+	return p.readOnly
 }
 
 // Start takes the cluster's lock, checks that the hosts are still as they were
@@ -111,7 +111,7 @@ func (p *Plan) Start(ctx context.Context, confirmName string) (*Run, error) {
 	s := p.session
 	started, err := run.Start(ctx, run.Config{
 		Plan: p.shown, Phases: p.phases, Journals: s.journals, Clean: s.secrets.Clean, Attended: s.options.Ask != nil,
-		Lock: &run.Lock{Servers: p.cluster.Servers(), Verify: p.cluster.Unchanged}, Finish: p.cluster.Close,
+		Lock: p.lock, Finish: p.cluster.Close,
 	})
 	if err != nil {
 		p.started.Store(false)

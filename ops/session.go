@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/fetch"
@@ -43,7 +45,7 @@ type Options struct {
 // Session is an inventory with its connections. It is safe for concurrent use.
 type Session struct {
 	options  Options
-	fleet    *inventory.Fleet
+	fleet    atomic.Pointer[inventory.Fleet]
 	journals run.Journals
 	secrets  *secret.Masker
 	edges    k3s.Edges
@@ -56,11 +58,10 @@ type Session struct {
 // Open reads the inventory, and connects to nothing yet. If there is none, the
 // error is inventory.ErrNotFound.
 func Open(options Options) (*Session, error) {
-	fleet, err := inventory.Load(options.Inventory)
-	if err != nil {
-		return nil, errorForTerminal(&secret.Masker{}, err)
+	s := newSession(options, userDir("XDG_STATE_HOME", ".local/state"))
+	if err := s.Reload(); err != nil {
+		return nil, err
 	}
-	s := newSession(options, fleet, userDir("XDG_STATE_HOME", ".local/state"))
 	pool := sshhost.NewPool(sshhost.Options{
 		ConfigFile: options.SSHConfig, AcceptNewHostKeys: options.AcceptNewHostKeys,
 		BecomePassword: options.BecomePassword, Ask: s.cleanAsk(), Secrets: s.secrets,
@@ -73,14 +74,39 @@ func Open(options Options) (*Session, error) {
 
 // OpenHistory opens the record of runs alone, with no clusters.
 func OpenHistory() (*Session, error) {
-	return newSession(Options{}, &inventory.Fleet{}, userDir("XDG_STATE_HOME", ".local/state")), nil
+	return newSession(Options{}, userDir("XDG_STATE_HOME", ".local/state")), nil
 }
 
-func newSession(options Options, fleet *inventory.Fleet, stateDir string) *Session {
-	s := &Session{options: options, fleet: fleet, journals: run.Journals{Dir: filepath.Join(stateDir, "runs")}, secrets: &secret.Masker{}, close: func() {}}
+func newSession(options Options, stateDir string) *Session {
+	s := &Session{options: options, journals: run.Journals{Dir: filepath.Join(stateDir, "runs")}, secrets: &secret.Masker{}, close: func() {}}
 	s.secrets.Add(options.BecomePassword)
 	s.edges.Secrets = s.secrets
+	s.fleet.Store(&inventory.Fleet{})
+
+	s.options.Inventory.OnSecret = func(text string) {
+		if s.secrets.Add(text); options.Inventory.OnSecret != nil {
+			options.Inventory.OnSecret(text)
+		}
+	}
+	ask := options.Inventory.AskVaultPassword
+	if ask == nil && options.Ask != nil {
+		ask = func() (string, error) {
+			return options.Ask(context.Background(), report.Question{ID: "vault-password", Text: "Vault password", Secret: true})
+		}
+	}
+	if ask != nil {
+		s.options.Inventory.AskVaultPassword = sync.OnceValues(ask) // not again at each Reload
+	}
 	return s
+}
+
+func (s *Session) setFleet(fleet *inventory.Fleet) {
+	for _, cluster := range fleet.Clusters {
+		if s.Simulated() {
+			cluster.Root = s.demoDir // even if some repository holds the temp folder
+		}
+	}
+	s.fleet.Store(fleet)
 }
 
 // userDir is k3deck's folder under one of the XDG base directories.
@@ -135,10 +161,10 @@ func (s *Session) Journal(id string) (report.Journal, error) {
 }
 
 func (s *Session) k3sCluster(name string) (*inventory.Cluster, error) {
-	if len(s.fleet.Clusters) == 0 {
+	if len(s.fleet.Load().Clusters) == 0 {
 		return nil, errors.New("this session has no inventory")
 	}
-	cluster, err := s.fleet.Cluster(name)
+	cluster, err := s.fleet.Load().Cluster(name)
 	if err == nil && cluster.Kind != inventory.KindK3s {
 		err = fmt.Errorf("%s is a cluster of kind %s; k3deck manages only k3s clusters, whose inventory lists hosts", cluster.Name, cluster.Kind)
 	}

@@ -78,3 +78,9 @@ type Kubeconfig struct {
 	Backup   string    `json:"backup,omitempty"`
 	Findings []Finding `json:"findings"`
 }
+
+// NodeLine is one line of a node's log.
+type NodeLine struct {
+	Node string `json:"node"`
+	Text string `json:"text"`
+}

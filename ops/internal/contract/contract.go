@@ -4,6 +4,7 @@ package contract
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ type checker struct {
 // mirror is the address of a release server that the host can reach.
 func Check(t *testing.T, host remote.Host, mirror string) {
 	c := checker{host, mirror}
-	_ = t.Run("lock", c.lock) && t.Run("files", c.files) && t.Run("prepare", c.prepare) && t.Run("fetch", c.fetch) &&
+	_ = t.Run("lock", c.lock) && t.Run("files", c.files) && t.Run("prepare", c.prepare) && t.Run("commands", c.commands) && t.Run("fetch", c.fetch) &&
 		t.Run("install", c.install) && t.Run("change", c.change) && t.Run("uninstall", c.uninstall)
 }
 
@@ -142,6 +143,23 @@ func (c checker) prepare(t *testing.T) {
 	}
 }
 
+func (c checker) commands(t *testing.T) {
+	var log []string
+	call := node.CommandCall(`echo "it's" '$(text)'`, time.Minute)
+	call.Log = func(line string) { log = append(log, line) }
+	c.do(t, call)
+	_, err := c.host.Run(t.Context(), node.CommandCall("exit 3", time.Minute))
+	if failed := (*remote.ScriptError)(nil); !slices.Equal(log, []string{"it's $(text)"}) || !errors.As(err, &failed) || failed.Status != 3 {
+		t.Errorf("the commands gave %q and %v", log, err)
+	}
+
+	observed, facts := node.Parse(c.do(t, node.ObserveCall(node.Wanted{})), time.Now()), node.AnsibleFacts(c.do(t, node.FactsCall()))
+	address := observed.Addresses[0]
+	if link := fmt.Sprint(facts[address.Link]); facts["hostname"] != observed.Hostname || !strings.Contains(link, "ipv4:map[address:"+address.Prefix.Addr().String()+" netmask:255.255.255.0") {
+		t.Errorf("the facts are %v", facts)
+	}
+}
+
 // unreachable is an operator's machine with no way to the mirror.
 type unreachable struct{}
 
@@ -194,6 +212,11 @@ func (c checker) install(t *testing.T) {
 		live, _ := c.observe(t)
 		return strings.Contains(facts.Get("service"), "ActiveState=active") && facts.Has("log") && live.NodeName != ""
 	})
+	logs, lines := k3s.LogsCall("k3s", 2, "", false), 0
+	logs.Log = func(string) { lines++ }
+	if c.do(t, logs); lines != 2 {
+		t.Errorf("asked for 2 lines of the log, and got %d", lines)
+	}
 	live, facts := c.observe(t)
 	if live.Datastore != "sqlite" || !strings.HasPrefix(facts.Files[dataDir+"/server/token"], "K10"+live.Identity+"::") {
 		t.Errorf("the datastore is %q, or the identity %q is not the hash in the token", live.Datastore, live.Identity)

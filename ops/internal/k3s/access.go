@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/kube"
@@ -38,7 +40,7 @@ func (c *Cluster) Access(ctx context.Context, findings *finding.List) (access Ac
 			return fmt.Errorf("the API does not answer: %w", err)
 		}
 		access = Access{Credentials: admin, Via: server.member.Route.Via, LocalName: admin.Server.Hostname()}
-		access.chooseAddress(server.member, certificate, findings)
+		access.chooseAddress(ctx, server.member, certificate, findings)
 		return nil
 	})
 	if err != nil {
@@ -57,14 +59,33 @@ func (c *Cluster) whyNoServer() error {
 	return fmt.Errorf("no server of %s has k3s yet; run `k3deck apply` first", c.Name)
 }
 
-func (a *Access) chooseAddress(m *Member, certificate *x509.Certificate, findings *finding.List) {
+// deadAddress reports a virtual IP address that nothing serves, as seen from a
+// server. A name may resolve only where the operator is, so it is not tried.
+func deadAddress(ctx context.Context, m *Member, host, port string) bool {
+	if _, err := netip.ParseAddr(host); err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	conn, err := m.Host.Dial(ctx, net.JoinHostPort(host, port))
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err != nil
+}
+
+func (a *Access) chooseAddress(ctx context.Context, m *Member, certificate *x509.Certificate, findings *finding.List) {
 	covers := func(host string) bool { return host != "" && certificate.VerifyHostname(host) == nil }
 	host := m.Route.Address
 	switch endpoint := m.Wanted.endpoint; {
+	case endpoint == host:
+	case covers(endpoint) && deadAddress(ctx, m, endpoint, a.Server.Port()):
+		findings.Add(report.Warning, "endpoint", m.Name, "nothing answers it at the endpoint %s, so the kubeconfig names the server itself", endpoint).
+			Fix("set that address up, for example with kube-vip; then fetch the kubeconfig again")
 	case covers(endpoint):
 		host, a.Via = endpoint, ""
 	case endpoint != "":
-		findings.Add(report.Warning, "endpoint", m.Name, "its certificate does not cover k3s_api_endpoint %s yet, so the kubeconfig names the server itself", endpoint).
+		findings.Add(report.Warning, "endpoint", m.Name, "its certificate does not cover the endpoint %s yet, so the kubeconfig names the server itself", endpoint).
 			Fix("apply adds it; then fetch the kubeconfig again")
 	}
 	// The inventory's address is the one known to lead there, even if by NAT or by a name.

@@ -30,6 +30,9 @@ type Member struct {
 	// Selected is false for a host outside --limit, which is observed and never changed.
 	Selected bool
 
+	// Unresolved says why Wanted is not known: it takes facts from a host that did not answer.
+	Unresolved error
+
 	Live Live
 	// Err says why the host's state is unknown. Unknown is never taken for absent.
 	Err error
@@ -42,13 +45,14 @@ var ErrNotAsked = errors.New("not asked yet")
 
 // Observe returns the member with its state, read by one remote command.
 func (m Member) Observe(ctx context.Context, secrets *secret.Masker) *Member {
-	secrets.Add(m.Wanted.secrets()...)
+	secrets.Add(m.Wanted.Secrets()...)
 	outputs, err := m.Host.Run(ctx, m.observeCall(), node.ObserveCall(m.Machine.Wanted))
 	if m.Err, m.Answered, m.Live = err, err == nil, (Live{}); err != nil {
 		return &m
 	}
 	m.Observed = node.Parse(remote.ParseFacts(outputs[1]), time.Now())
 	m.Live, m.Err = ParseLive(remote.ParseFacts(outputs[0]))
+	m.Err = cmp.Or(m.Err, m.Unresolved)
 	secrets.Add(m.Live.secrets()...)
 	return &m
 }
@@ -154,15 +158,20 @@ func NewCluster(name string, members []*Member, edges Edges) *Cluster {
 	return c
 }
 
-// Observe asks all hosts at once, and then the API.
-func Observe(ctx context.Context, name string, members []*Member, edges Edges) *Cluster {
+// ObserveHosts asks all hosts at once.
+func ObserveHosts(ctx context.Context, members []*Member, secrets *secret.Masker) []*Member {
 	observed := make([]*Member, len(members))
 	var all sync.WaitGroup
 	for i, m := range members {
-		all.Go(func() { observed[i] = m.Observe(ctx, edges.Secrets) })
+		all.Go(func() { observed[i] = m.Observe(ctx, secrets) })
 	}
 	all.Wait()
-	c := NewCluster(name, observed, edges)
+	return observed
+}
+
+// Observe asks all hosts, and then the API.
+func Observe(ctx context.Context, name string, members []*Member, edges Edges) *Cluster {
+	c := NewCluster(name, ObserveHosts(ctx, members, edges.Secrets), edges)
 	if c.Identity != "" {
 		c.APIErr = c.api.do(ctx, func(client *kube.Client) (err error) {
 			c.Nodes, err = client.Nodes(ctx)

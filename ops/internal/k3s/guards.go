@@ -28,7 +28,9 @@ func (c *Cluster) checkAnswers(skip bool, needed func(*Member) bool, findings *f
 					Fix("it ends by itself, or puts the old files back; plan again in a moment")
 			}
 		case m.Answered:
-			findings.AddError(finding.ErrorIf(needed(m) || m.isServer()), "not-understood", m.Name, m.Err).Fix("mend that on the host")
+			if added := findings.AddError(finding.ErrorIf(needed(m) || m.isServer()), "not-understood", m.Name, m.Err); m.Unresolved == nil {
+				added.Fix("mend that on the host")
+			}
 		case needed(m) && !skip:
 			findings.AddError(report.Error, "unreachable", m.Name, m.Err).Offer(SkipUnreachable)
 		default:
@@ -130,8 +132,7 @@ func (p *planner) checkFounding() {
 		p.findings.Add(report.Error, "founding", "", "there is no cluster to join yet, and the limit leaves out every server").
 			Fix("add %s to the limit", servers[0].Name)
 	case len(servers)%2 == 0 && p.founder.Wanted.settings.value("datastore-endpoint") == "":
-		p.findings.Add(report.Warning, "even-servers", "", "%d servers survive no more failures than %d would, as etcd needs a majority", len(servers), len(servers)-1).
-			Fix("use one, three or five servers")
+		warnOfEvenServers(len(servers), p.findings)
 	}
 }
 

@@ -98,7 +98,7 @@ func (p *planner) startSteps(m *Member, ch *change) []run.Step {
 	if !m.Live.installed() {
 		steps = append(steps, run.Step{Name: "install", Title: "Install the " + m.unitName() + " service", Timeout: run.Unbounded,
 			Do: func(ctx context.Context, task *run.Task) error {
-				online := strings.HasPrefix(p.release.binaries[m.Observed.Arch()].URL, DefaultReleaseURL)
+				online := strings.HasPrefix(p.release.binaries[m.Observed.Arch()].URL, projectURL)
 				return node.Exec(ctx, task, m.Host, InstallCall(p.release.installer, string(m.Role), path.Dir(m.binaryPath()), online, m.Wanted.Proxies()))
 			}})
 	}

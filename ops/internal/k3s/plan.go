@@ -89,6 +89,7 @@ func (p *planner) decide() bool {
 	slices.SortStableFunc(members, func(a, b *Member) int { return p.rank(a) - p.rank(b) })
 	for _, m := range members {
 		*p.findings = append(*p.findings, m.Wanted.warnings...)
+		p.dropNeedlessSAN(m)
 		ch, err := decideChange(m, p.input(m, secret.Mask))
 		if err != nil {
 			p.findings.AddError(report.Error, "settings", m.Name, err)
@@ -108,6 +109,22 @@ func (p *planner) decide() bool {
 	p.checkCritical()
 	p.preflight()
 	return true
+}
+
+// dropNeedlessSAN leaves out an endpoint that is just a server's own address or
+// name, as in many playbooks: that server's certificate covers it already, and
+// adding it would restart an adopted cluster.
+func (p *planner) dropNeedlessSAN(m *Member) {
+	isEndpoint := func(server *Member) bool {
+		if server.Err != nil {
+			return server.Route.Address == m.Wanted.endpoint
+		}
+		own := slices.Concat(server.Live.settings, server.Wanted.settings)
+		return server.advertised(own).String() == m.Wanted.endpoint || server.nameWith(own) == m.Wanted.endpoint
+	}
+	if slices.ContainsFunc(p.where((*Member).isServer), isEndpoint) {
+		m.Wanted.settings = m.Wanted.settings.filter(func(s setting) bool { return s.From != fromEndpoint || m.Live.settings.has(s) })
+	}
 }
 
 // chooseFounder prefers the server on which an interrupted run had begun, and

@@ -164,20 +164,9 @@ func (p *planner) checkName(m *Member, name string) {
 // checkRanges finds pod, service and node ranges that overlap.
 func (p *planner) checkRanges() {
 	shared := p.sharedSettings()
-	ranges := func(key string) []netip.Prefix {
-		var prefixes []netip.Prefix
-		for text := range strings.SplitSeq(shared.effective(key), ",") {
-			if prefix, err := netip.ParsePrefix(text); err == nil {
-				prefixes = append(prefixes, prefix)
-			}
-		}
-		return prefixes
-	}
-	for _, pods := range ranges("cluster-cidr") {
-		if i := slices.IndexFunc(ranges("service-cidr"), pods.Overlaps); i >= 0 && p.founder != nil {
-			p.findings.Add(report.Error, "ranges", "", "the pod range %s overlaps the service range %s", pods, ranges("service-cidr")[i]).
-				At(p.founder.Wanted.settings.only("cluster-cidr", "service-cidr").last().At).Fix("set cluster-cidr and service-cidr to ranges that are apart")
-		}
+	ranges := shared.ranges
+	if p.founder != nil { // the inventory's own settings know their place
+		checkOwnRanges(slices.Concat(shared, p.founder.Wanted.settings), p.findings)
 	}
 	for _, m := range p.where((*Member).isNew) {
 		for _, key := range []string{"cluster-cidr", "service-cidr"} {

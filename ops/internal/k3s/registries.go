@@ -2,6 +2,7 @@ package k3s
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,7 +17,12 @@ var registrySecretKeys = []string{"password", "auth", "token", "identity_token",
 
 // decodeRegistries takes k3s's registries.yaml as a mapping, or as YAML in a string.
 func (w *Wanted) decodeRegistries(host *inventory.Node) error {
-	variable := host.Var("k3s_registries")
+	variable := FirstSet(host, registriesNames...)
+	if custom, err := host.Var("custom_registries").Bool(); err != nil {
+		return err
+	} else if custom && !variable.Defined() {
+		variable = host.Var("custom_registries_yaml")
+	}
 	if !variable.Defined() {
 		return nil
 	}
@@ -35,6 +41,7 @@ func (w *Wanted) decodeRegistries(host *inventory.Node) error {
 	}
 	value, err := typedText(variable)
 	w.registries, _ = value.(map[string]any)
+	w.registries = withoutEmpty(w.registries)
 	return err
 }
 
@@ -70,7 +77,16 @@ func decodeRegistries(text string) (map[string]any, error) {
 	}
 	numbersAsText(&document)
 	var registries map[string]any
-	return registries, document.Decode(&registries)
+	err := document.Decode(&registries)
+	return withoutEmpty(registries), err
+}
+
+// withoutEmpty drops a `mirrors:` with nothing under it. If that leaves nothing, the result is nil.
+func withoutEmpty(registries map[string]any) map[string]any {
+	if maps.DeleteFunc(registries, func(_ string, value any) bool { return value == nil }); len(registries) == 0 {
+		return nil
+	}
+	return registries
 }
 
 func numbersAsText(n *yaml.Node) {

@@ -23,9 +23,9 @@ import (
 
 // The places where the k3s project publishes.
 const (
-	DefaultReleaseURL   = "https://github.com/k3s-io/k3s/releases/download"
-	DefaultInstallerURL = "https://get.k3s.io"
-	DefaultChannelURL   = "https://update.k3s.io/v1-release/channels"
+	projectURL, releasePath = "https://github.com/k3s-io/k3s", "/releases/download"
+	updateURL, channelPath  = "https://update.k3s.io", "/v1-release/channels"
+	defaultInstallerURL     = "https://get.k3s.io"
 )
 
 // binaryNames maps an architecture to its asset.
@@ -50,7 +50,7 @@ type Source struct {
 
 // DecodeSource reads the cluster's variables.
 func DecodeSource(cluster *inventory.Cluster) (source Source, err error) {
-	version, airgap, pin := cluster.Var("k3s_version"), cluster.Var("k3s_airgap_dir"), cluster.Var("k3s_installer_sha256")
+	version, airgap, pin := VersionVariable(cluster), FirstSet(cluster, airgapNames...), cluster.Var("k3s_installer_sha256")
 	source.versionAt, source.airgapAt = version.Position(), airgap.Position()
 	text := func(variable inventory.Value) string {
 		value, textErr := variable.Text()
@@ -66,10 +66,10 @@ func DecodeSource(cluster *inventory.Cluster) (source Source, err error) {
 	}
 	source.Version, source.installerSHA256 = text(version), strings.ToLower(text(pin))
 	source.airgapDir = localfile.Resolve(text(airgap), cluster.Dir)
-	source.releaseURL = cmp.Or(address("k3s_release_url"), DefaultReleaseURL)
-	source.channelURL = cmp.Or(address("k3s_channel_url"), DefaultChannelURL)
+	source.releaseURL = cmp.Or(address("k3s_release_url"), cmp.Or(address("k3s_github_url"), projectURL)+releasePath)
+	source.channelURL = cmp.Or(address("k3s_channel_url"), cmp.Or(address("k3s_api_url"), updateURL)+channelPath)
 	if source.installerURL = address("k3s_installer_url"); source.airgapDir == "" {
-		source.installerURL = cmp.Or(source.installerURL, DefaultInstallerURL)
+		source.installerURL = cmp.Or(source.installerURL, defaultInstallerURL)
 	}
 	switch {
 	case err != nil:
@@ -220,9 +220,11 @@ func parseChecksums(text string) map[string]string {
 func (r resolver) installer(ctx context.Context, version string) (string, error) {
 	asset := fetch.Asset{URL: r.installerURL}
 	if asset.URL == "" {
-		asset = r.locate(version, "install.sh")
+		if asset = r.locate(version, "k3s-install.sh"); !isFile(asset.File) {
+			asset = r.locate(version, "install.sh")
+		}
 	}
-	text, err := r.read(ctx, asset, "the script from "+DefaultInstallerURL)
+	text, err := r.read(ctx, asset, "the script from "+defaultInstallerURL)
 	if err != nil {
 		return "", withFix(err, "set a mirror in k3s_installer_url, a proxy in k3s_env, or use k3s_airgap_dir")
 	}

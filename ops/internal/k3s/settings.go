@@ -22,7 +22,11 @@ type setting struct {
 	At inventory.Position
 }
 
-const fromEnv = "the environment"
+const (
+	fromEnv = "the environment"
+	// fromEndpoint marks the tls-san that the inventory's endpoint implies.
+	fromEndpoint = "the endpoint"
+)
 
 // same compares by meaning: `--write-kubeconfig-mode 644` is `"0644"`.
 func (s setting) same(other setting) bool {

@@ -10,16 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/report"
 )
-
-// Variables names the inventory variables that shape a node's k3s.
-var Variables = []string{"k3s_version", "k3s_token", "k3s_server_args", "k3s_agent_args", "k3s_config",
-	"k3s_api_endpoint", "k3s_registries", "k3s_env"}
 
 const defaultStartTimeout = 5 * time.Minute
 
@@ -44,111 +38,40 @@ type Wanted struct {
 func Decode(host *inventory.Node) (Wanted, error) {
 	var w Wanted
 	for _, decode := range []func(*inventory.Node) error{
-		w.decodeConfig, w.decodeArgs, w.decodeEndpoint, w.decodeToken, w.checkSettings,
-		w.decodeRegistries, w.decodeEnv, w.decodeInstall,
+		w.decodeConfig, w.decodeArgs, w.decodeEndpoint, w.decodeToken, w.decodeEnv,
+		w.checkSettings, w.decodeRegistries, w.decodeInstall,
 	} {
 		if err := decode(host); err != nil {
 			return Wanted{}, err
 		}
 	}
+	// One k3s_config usually serves both roles.
+	w.settings = w.settings.filter(func(s setting) bool { return host.Role == inventory.RoleServer || !flags[s.Key].serverOnly })
 	w.join, w.settings = w.settings.only(joinKeys...), w.settings.without(joinKeys...)
 	w.apiLabels = w.settings.filter(needsAPI)
 	w.settings = w.settings.filter(func(s setting) bool { return !needsAPI(s) })
 	return w, nil
 }
 
-func (w *Wanted) decodeConfig(host *inventory.Node) error {
-	entries, err := host.Var("k3s_config").Map()
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		key := strings.TrimSuffix(strings.TrimLeft(entry.Key, "-"), "+")
-		key = cmp.Or(aliases[key], key)
-		// One k3s_config usually serves both roles.
-		if flags[key].serverOnly && host.Role == inventory.RoleAgent {
-			continue
-		}
-		items, err := oneOrMany(entry.Value)
-		if err != nil {
-			return err
-		}
-		if len(items) > 1 && known(key) && flags[key].kind <= boolean {
-			return entry.Value.Errorf("give it one value", "is a list, but k3s takes a single value here")
-		}
-		for _, item := range items {
-			value, err := item.Text()
-			if err != nil {
-				return err
-			}
-			w.settings = w.settings.add(setting{Key: key, Value: value, Item: entry.Value.IsList(), At: item.Position()})
-		}
-	}
-	return nil
-}
-
-func oneOrMany(value inventory.Value) ([]inventory.Value, error) {
-	if value.IsList() || !value.Defined() {
-		return value.List()
-	}
-	return []inventory.Value{value}, nil
-}
-
-// decodeArgs splits as a shell would, since playbooks hand these to one:
-// "--disable traefik" is two words, though it is one item.
-func (w *Wanted) decodeArgs(host *inventory.Node) error {
-	variable := host.Var("k3s_" + string(host.Role) + "_args")
-	items, err := oneOrMany(variable)
-	if err != nil {
-		return err
-	}
-	var words []string
-	for _, item := range items {
-		text, err := item.Text()
-		if err != nil {
-			return err
-		}
-		more, err := shellquote.Split(text)
-		if err != nil {
-			return item.Errorf("close it, or quote it as in a shell", "has an open quote or ends in a backslash")
-		}
-		words = append(words, more...)
-	}
-	if len(words) > 0 && words[0] == string(host.Role) {
-		words = words[1:]
-	}
-	parsed, err := parseFlags(words, "")
-	if err != nil {
-		return variable.Errorf("write flags as on k3s's command line, such as --disable traefik", "is not a list of flags: %v", err)
-	}
-	for _, s := range parsed {
-		if flags[s.Key].serverOnly && host.Role == inventory.RoleAgent {
-			return variable.Errorf("move it to k3s_server_args", "has --%s, which only a server accepts", s.Key)
-		}
-		s.At = variable.Position()
-		w.settings = w.settings.add(s)
-	}
-	return nil
-}
-
 var dnsName = regexp.MustCompile(`^[[:alnum:]]([[:alnum:].-]*[[:alnum:]])?$`)
 
 func (w *Wanted) decodeEndpoint(host *inventory.Node) (err error) {
-	variable := host.Var("k3s_api_endpoint")
+	variable := FirstSet(host, endpointNames...)
 	if w.endpoint, err = variable.Text(); err != nil || w.endpoint == "" {
 		return err
 	}
+	w.endpoint = strings.Trim(w.endpoint, "[]")
 	if _, err := netip.ParseAddr(w.endpoint); err != nil && !dnsName.MatchString(w.endpoint) {
 		return variable.Errorf("leave out the scheme and the port, as in k8s.example.com", "is neither a host name nor an IP address")
 	}
-	if host.Role == inventory.RoleServer {
-		w.settings = w.settings.add(setting{Key: "tls-san", Value: w.endpoint, At: variable.Position()})
+	if !w.settings.has(setting{Key: "tls-san", Value: w.endpoint}) {
+		w.settings = w.settings.add(setting{Key: "tls-san", Value: w.endpoint, At: variable.Position(), From: fromEndpoint})
 	}
 	return nil
 }
 
 func (w *Wanted) decodeToken(host *inventory.Node) error {
-	variable := host.Var("k3s_token")
+	variable := FirstSet(host, tokenNames...)
 	token, err := variable.Text()
 	if token = strings.TrimSpace(token); token != "" {
 		w.settings = w.settings.add(setting{Key: "token", Value: token, At: variable.Position()})
@@ -223,29 +146,51 @@ func checkSetting(s setting) error {
 }
 
 func (w *Wanted) decodeEnv(host *inventory.Node) error {
-	entries, err := host.Var("k3s_env").Map()
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		value, err := entry.Value.Text()
-		switch {
-		case err != nil:
-			return err
-		case !envName.MatchString(entry.Key):
-			return entry.Value.Errorf("use letters, digits and underscores", "is not the name of a variable")
-		case envFlags[entry.Key] != "" || entry.Key == "K3S_CONFIG_FILE":
-			return entry.Value.Errorf("set "+cmp.Or(envFlags[entry.Key], "its settings")+" in k3s_config instead", "is a k3s setting")
-		case strings.ContainsAny(value, "\r\n\x00"):
-			return entry.Value.Errorf("write it on one line", "has a line break")
+	for _, name := range envNames {
+		variable := FirstSet(host, name)
+		entries, err := variable.Map()
+		if variable.IsList() { // of NAME=VALUE
+			var items []inventory.Value
+			items, err = variable.List()
+			for _, item := range items {
+				entries = append(entries, inventory.Entry{Value: item})
+			}
 		}
-		w.env = append(w.env, envVar{Name: entry.Key, Value: value})
+		for i := 0; i < len(entries) && err == nil; i++ {
+			err = w.addEnv(entries[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Wanted) addEnv(entry inventory.Entry) error {
+	name := entry.Key
+	value, err := entry.Value.Text()
+	if name == "" {
+		name, value, _ = strings.Cut(value, "=")
+	}
+	switch {
+	case err != nil:
+		return err
+	case !envName.MatchString(name):
+		return entry.Value.Errorf("use letters, digits and underscores", "does not name a variable")
+	case name == "K3S_CONFIG_FILE":
+		return entry.Value.Errorf("put that file's settings in k3s_config", "cannot be set: k3deck writes k3s's configuration itself")
+	case strings.ContainsAny(value, "\r\n\x00"):
+		return entry.Value.Errorf("write it on one line", "has a line break")
+	case envFlags[name] == "":
+		w.env = append(slices.DeleteFunc(w.env, func(v envVar) bool { return v.Name == name }), envVar{Name: name, Value: value})
+	case w.settings.value(envFlags[name]) == "": // as in k3s, a flag beats its variable
+		w.settings = w.settings.add(setting{Key: envFlags[name], Value: value, At: entry.Value.Position()})
 	}
 	return nil
 }
 
 func (w *Wanted) decodeInstall(host *inventory.Node) error {
-	binDir, timeout := host.Var("k3s_bin_dir"), host.Var("k3s_start_timeout")
+	binDir, timeout := FirstSet(host, binDirNames...), host.Var("k3s_start_timeout")
 	dir, err := binDir.Text()
 	if err != nil {
 		return err
@@ -276,6 +221,7 @@ func (w Wanted) Proxies() string {
 	return lines
 }
 
-func (w Wanted) secrets() []string {
+// Secrets lists what must be masked.
+func (w Wanted) Secrets() []string {
 	return slices.Concat(w.settings.secrets(), w.join.secrets(), envSecrets(w.env), registrySecrets(w.registries))
 }

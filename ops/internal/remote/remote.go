@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -99,3 +100,11 @@ func WithoutQuestions(ctx context.Context) context.Context {
 
 // MayAsk reports whether work under ctx may ask the operator.
 func MayAsk(ctx context.Context) bool { return ctx.Value(noQuestionsKey{}) == nil }
+
+// String tells one way to a machine from another.
+func (r Route) String() string {
+	if r.Via == "" {
+		return net.JoinHostPort(r.Address, strconv.Itoa(r.Port))
+	}
+	return net.JoinHostPort(r.Address, strconv.Itoa(r.Port)) + " via " + r.Via
+}

@@ -84,7 +84,10 @@ func (r *Run) execute(ctx context.Context) {
 
 	total := len(r.config.Plan.Steps)
 	last := report.Event{State: report.Done, Text: countSteps(total) + " done"}
-	left := fmt.Sprintf("%d of %s done; run %s again to finish", r.stepsDone, countSteps(total), r.config.Plan.Operation)
+	left := fmt.Sprintf("%d of %s done", r.stepsDone, countSteps(total))
+	if r.config.Lock != nil { // what takes no lock does not converge, and may not be safe to repeat
+		left += fmt.Sprintf("; run %s again to finish", r.config.Plan.Operation)
+	}
 	switch {
 	case len(r.failures) > 0:
 		last = report.Event{State: report.Failed, Text: strings.Join(r.failures, "\n") + "\n" + left}

@@ -140,6 +140,8 @@ type invocation struct {
 	args  []string
 	stdin string
 	log   []string
+	// endless marks a script that runs until it is cancelled.
+	endless bool
 }
 
 func (in *invocation) logf(format string, args ...any) {
@@ -164,6 +166,9 @@ var scripts = map[string]script{
 	"write-files":     {(*Host).writeFiles, 200 * time.Millisecond},
 	"node-observe":    {(*Host).observeNode, 100 * time.Millisecond},
 	"node-prepare":    {(*Host).prepare, 300 * time.Millisecond},
+	"node-facts":      {(*Host).facts, 50 * time.Millisecond},
+	"node-exec":       {(*Host).exec, 300 * time.Millisecond},
+	"k3s-logs":        {(*Host).logs, 50 * time.Millisecond},
 	"fetch-get":       {(*Host).get, 100 * time.Millisecond},
 	"fetch-place":     {(*Host).place, 2 * time.Second},
 	"k3s-observe":     {(*Host).observeK3s, 50 * time.Millisecond},
@@ -229,7 +234,9 @@ func (h *Host) runOne(ctx context.Context, call remote.Call) (string, error) {
 	}
 	var err error
 	h.locked(func() { err = script.run(h, in) })
-	if err != nil {
+	if status := exitError(0); errors.As(err, &status) {
+		err = &remote.ScriptError{Script: call.Script.Name, Status: int(status), Tail: in.log}
+	} else if err != nil {
 		in.logf("%s", err)
 		err = &remote.ScriptError{Script: call.Script.Name, Status: remote.FailStatus, Tail: in.log}
 	}
@@ -237,6 +244,10 @@ func (h *Host) runOne(ctx context.Context, call remote.Call) (string, error) {
 		if call.Log != nil {
 			call.Log(line)
 		}
+	}
+	if in.endless {
+		<-ctx.Done()
+		return "", ctx.Err()
 	}
 	return in.String(), err
 }

@@ -134,3 +134,15 @@ func (h *Host) loadModule(module string) {
 	}
 	h.modules[module] = true
 }
+
+func (h *Host) facts(in *invocation) error {
+	in.Say("uname", "Linux "+strings.TrimSpace(h.files["/proc/sys/kernel/hostname"])+" 6.1.0 "+h.hardware.Machine)
+	for _, network := range h.hardware.Networks {
+		in.Say("link", strings.Fields(network)[0])
+		in.Say("address", network+" scope global")
+	}
+	first := h.hardware.Networks[0]
+	in.Say("route4", "dev "+strings.Fields(first)[0]+" src "+networkAddress(first))
+	in.show(h, "/proc/meminfo")
+	return nil
+}
