@@ -171,9 +171,15 @@ func (s sample) checkResolved(t *testing.T, listing *inventory.Listing) {
 
 // goNumbers spells a Python decimal, such as 1.0, as Go does.
 func goNumbers(value any) any {
-	if number, ok := value.(json.Number); ok && strings.ContainsAny(string(number), ".e") {
-		decimal, _ := number.Float64()
-		return decimal
+	switch value := value.(type) {
+	case json.Number:
+		if decimal, err := value.Float64(); err == nil && strings.ContainsAny(string(value), ".e") {
+			return decimal
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = goNumbers(item)
+		}
 	}
 	return value
 }

@@ -121,17 +121,20 @@ func (p *literalParser) value(depth int) *yaml.Node {
 // text reads quoted strings, which join when they stand side by side.
 func (p *literalParser) text() *yaml.Node {
 	var text strings.Builder
-	found := false
+	found, isBytes := false, false
 	for parts := pythonString.FindStringSubmatch(p.rest); parts != nil; parts = pythonString.FindStringSubmatch(p.rest) {
 		body := strings.Join(parts[2:], "")
 		if !strings.EqualFold(parts[1], "r") {
 			body = pythonEscape.ReplaceAllStringFunc(body, unescape)
 		}
 		text.WriteString(body)
-		found = p.take(parts[0])
+		found, isBytes = p.take(parts[0]), strings.EqualFold(parts[1], "b")
 	}
 	if !found {
 		return nil
+	}
+	if isBytes { // Ansible never takes bytes for a template
+		return taggedNode(unsafeTag, text.String())
 	}
 	return textNode(text.String())
 }
