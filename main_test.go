@@ -18,6 +18,8 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/rogpeppe/go-internal/txtar"
+	"golang.org/x/term"
 )
 
 // TestMain puts this binary on the PATH as k3deck.
@@ -268,5 +270,83 @@ func TestATunnelWaitsForCtrlC(t *testing.T) {
 	p := onTerminal(t, command(t, fast, "demo tunnel prod"))
 	p.await("export KUBECONFIG=", "")
 	p.await("until you press ctrl+c", "\x03")
+	p.expectExit("0")
+}
+
+func TestTheVaultPasswordIsAskedOnceAndNotShown(t *testing.T) {
+	files, err := txtar.ParseFile("testdata/scripts/vault.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for args, shows := range map[string]string{
+		"inventory list":                       "fake-vaulted-token",
+		"inventory host one --show-secrets -J": "fake-vaulted-token",
+		"inventory clusters":                   "127.0.0.1",
+		"-e ansible_port=" + closingPort(t):    "Unreachable",
+	} {
+		cmd := command(t, fast, args)
+		if err := txtar.Write(files, cmd.Dir); err != nil {
+			t.Fatal(err)
+		}
+		p := onTerminal(t, cmd)
+		p.await("Vault password", "not-a-real-password\r")
+		p.await(shows, "q")
+		if p.expectExit("0"); bytes.Contains(p.shown, []byte("not-a-real")) || bytes.Count(p.shown, []byte("Vault password")) != 1 {
+			t.Errorf("k3deck %s showed %q", args, p.shown)
+		}
+	}
+}
+
+func TestAShellGivesTheTerminalBack(t *testing.T) {
+	for _, status := range []string{"7", "1"} {
+		terminal, device, err := pty.Open()
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _, _ = terminal.Close(), device.Close() })
+		mode := func() term.State {
+			state, err := term.GetState(int(device.Fd()))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return *state
+		}
+		before := mode()
+		p := &process{Cmd: command(t, fast, "demo node shell dev dev-master-01"), t: t, terminal: terminal}
+		p.Stdin, p.Stdout, p.Stderr = device, device, device
+		if err := p.Start(); err != nil {
+			t.Fatal(err)
+		}
+		// The device stays open here, so only this ends a wait for text that never comes.
+		defer time.AfterFunc(time.Minute, func() { _ = device.Close() }).Stop()
+		if p.await("$ ", ""); mode() == before {
+			t.Error("the shell's terminal is not raw")
+		}
+		if status == "7" {
+			p.await("", "exit 7\r")
+		} else if err := p.Process.Signal(syscall.SIGTERM); err != nil {
+			t.Fatal(err)
+		}
+		if got := statusOf(p.Wait()); got != status || mode() != before {
+			t.Errorf("exit status %s, want %s; the mode is restored: %t", got, status, mode() == before)
+		}
+	}
+}
+
+func TestTheInterfaceStepsAsideForAShell(t *testing.T) {
+	p := onTerminal(t, command(t, fast, "demo"))
+	p.await("Clusters", "\rs")
+	p.await("\x1b[?1049l", "")
+	p.await("$ ", "uname\r")
+	p.await("Linux dev-master-01", "exit\r")
+	p.await("\x1b[?1049h", "")
+	p.await("Clusters", "V") // the very next key is the interface's again
+	p.await("k3s_version", "q")
+	p.expectExit("0")
+}
+
+func TestFollowingLogsEndsAtCtrlC(t *testing.T) {
+	p := onTerminal(t, command(t, fast, "demo node logs prod prod-master-01 -f"))
+	p.await(" | ", "\x03")
 	p.expectExit("0")
 }

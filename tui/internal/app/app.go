@@ -26,6 +26,8 @@ type Config struct {
 	Asker    *Asker
 	Look     widget.Look
 	ReadOnly bool
+	// Shell becomes that of screen.Env.
+	Shell func(ctx context.Context, cluster, node string) error
 }
 
 // Outcome is what is left to do when the interface has ended.
@@ -42,6 +44,9 @@ func Run(ctx context.Context, config Config, in, out *os.File) (Outcome, error) 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m, finish := newModel(config)
+	if ctx.Err() != nil { // at the vault's prompt
+		return finish(), ctx.Err()
+	}
 	if width, height, err := term.GetSize(int(out.Fd())); err == nil {
 		m.Update(tea.WindowSizeMsg{Width: width, Height: height})
 	}
@@ -58,8 +63,8 @@ func Run(ctx context.Context, config Config, in, out *os.File) (Outcome, error) 
 // newModel returns the root model, and the function that winds it up.
 func newModel(config Config) (*model, func() Outcome) {
 	ctx, cancel := context.WithCancel(context.Background())
-	env := screen.Env{Ctx: ctx, Session: config.Session, Look: config.Look}
-	m := &model{look: config.Look, tracker: live.NewTracker(env), questions: config.Asker.next, width: minWidth, height: minHeight}
+	env := screen.Env{Ctx: ctx, Session: config.Session, Look: config.Look, Shell: config.Shell}
+	m := &model{look: config.Look, tracker: live.NewTracker(env), reloader: &reloader{env: env}, questions: config.Asker.next, width: minWidth, height: minHeight}
 	closeTunnels := func() {}
 	if config.Session == nil {
 		m.screens = []screen.Screen{&welcome.Model{Look: config.Look, NotFound: config.NotFound}}
@@ -68,6 +73,7 @@ func newModel(config Config) (*model, func() Outcome) {
 		m.screens, closeTunnels = []screen.Screen{first}, first.Close
 		m.header = header{simulated: config.Session.Simulated(), readOnly: config.ReadOnly, clusters: config.Session.Clusters()}
 	}
+	config.Asker.listening.Store(true)
 	return m, func() Outcome {
 		close(config.Asker.ended)
 		// Before the cancellation: a run that the user confirmed is allowed to start.

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -19,6 +20,7 @@ var errDeclined = errors.New("the question was declined")
 type Asker struct {
 	questions chan questionMsg
 	ended     chan struct{}
+	listening atomic.Bool
 }
 
 type questionMsg struct {
@@ -32,6 +34,9 @@ type questionMsg struct {
 func NewAsker() *Asker {
 	return &Asker{questions: make(chan questionMsg), ended: make(chan struct{})}
 }
+
+// Listening reports whether the interface has started. Until then, Ask would wait.
+func (a *Asker) Listening() bool { return a.listening.Load() }
 
 // Ask shows a question and waits for its answer. Once the interface has ended, it declines.
 func (a *Asker) Ask(ctx context.Context, question report.Question) (string, error) {

@@ -42,7 +42,14 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 		d.press(tab)
 		addFront(d, clusters...)
 	}
-	d.press("a")
+	for _, opens := range []string{"l", "V"} {
+		d.press("1", opens)
+		addFront(d)
+		d.press("esc")
+	}
+	d.press("e")
+	addFront(d)
+	d.press("esc", "a")
 	d.await("enter run")
 	addFront(d)
 	d.press("enter")

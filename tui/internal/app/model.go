@@ -20,6 +20,7 @@ type model struct {
 	look          widget.Look
 	header        header
 	tracker       *live.Tracker
+	reloader      *reloader
 	questions     tea.Cmd
 	width, height int
 
@@ -49,7 +50,7 @@ func (m *model) front() screen.Screen {
 	return m.top()
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.top().Init(), m.questions) }
+func (m *model) Init() tea.Cmd { return tea.Batch(m.top().Init(), m.questions, m.reloader.await(nil)) }
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmds []tea.Cmd
@@ -70,7 +71,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		m.outcome.WantsDemo = true
 		return m, tea.Quit
 	default:
-		cmds = append(cmds, m.tracker.Update(msg))
+		if reloaded, ok := msg.(screen.ReloadedMsg); ok {
+			m.header.clusters = reloaded.Clusters
+		}
+		cmds = append(cmds, m.tracker.Update(msg), m.reloader.update(m.look, msg))
 		for _, open := range slices.Concat(m.screens, m.dialogs) {
 			cmds = append(cmds, m.follow(open, open.Update(msg)))
 		}

@@ -34,7 +34,7 @@ func (m *model) View() string {
 	}
 	keys := m.keys()
 	return strings.Join(slices.Concat(
-		[]string{m.header.view(m.look, m.top().Info(), m.tracker.Active(), m.width)},
+		[]string{m.header.view(m.look, m.top().Info(), m.tracker.Active(), m.reloader.notice, m.width)},
 		body,
 		[]string{widget.HelpBar(m.look, m.front().Keys(), []key.Binding{keys.help, keys.quit}, m.width)},
 	), "\n")
@@ -46,7 +46,7 @@ type header struct {
 	clusters            []report.Cluster
 }
 
-func (h header) view(look widget.Look, info screen.Info, running []*live.Run, width int) string {
+func (h header) view(look widget.Look, info screen.Info, running []*live.Run, notice string, width int) string {
 	place := " " + look.Strong(look.Accent("k3deck")) + "  " + look.Strong(info.Cluster)
 	if info.Cluster != "" && info.Title != "" {
 		place += " " + look.Muted(look.Glyphs.Cursor) + " "
@@ -55,7 +55,7 @@ func (h header) view(look widget.Look, info screen.Info, running []*live.Run, wi
 	if i := slices.IndexFunc(h.clusters, func(c report.Cluster) bool { return c.Name == info.Cluster }); i >= 0 {
 		cluster = h.clusters[i]
 	}
-	var badges []string
+	badges := []string{notice}
 	if len(running) > 0 {
 		badges = append(badges, look.Accent(look.Glyphs.Running+" "+widget.Count(len(running), "run")))
 	}

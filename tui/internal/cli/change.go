@@ -32,11 +32,12 @@ func (c *cli) change(plan *ops.Plan, given consent) (bool, error) {
 		return false, c.dryRun(plan)
 	}
 	empty := len(shown.Steps) == 0 && !report.Blocked(shown.Findings)
+	results := c.results(shown)
 	if !c.flags.json() {
-		printPlan(c.out, shown)
+		printPlan(results, shown)
 	}
 	// Whoever is asked must see the plan, wherever the results go.
-	if c.flags.json() || !c.out.isTerminal && c.terminal.attended() && (!given.yes || shown.NeedsName) {
+	if c.flags.json() || !results.isTerminal && c.terminal.attended() && (!given.yes || shown.NeedsName) {
 		printPlan(c.err, shown)
 	}
 	if empty {
@@ -50,6 +51,14 @@ func (c *cli) change(plan *ops.Plan, given consent) (bool, error) {
 	}
 	err = c.follow(false, followed{run, shown})
 	return err == nil, err
+}
+
+// results is where a run's plan and summary go. A command's output has standard output to itself.
+func (c *cli) results(plan report.Plan) *output {
+	if widget.IsExec(plan) {
+		return c.err
+	}
+	return c.out
 }
 
 // reportNoRun ends the JSON of a run that never started with an event, like any other.
@@ -115,6 +124,9 @@ func (c *cli) confirm(plan report.Plan, given consent) (string, error) {
 		return "", fmt.Errorf("there is no terminal to ask on; to run this plan, pass %s", flags)
 	}
 	act := fmt.Sprintf("%s %s on %s", plan.Operation, plan.Cluster, widget.Names(plan.Nodes()))
+	if widget.IsExec(plan) {
+		act = fmt.Sprintf("run this on %s of %s", widget.Names(plan.Nodes()), plan.Cluster)
+	}
 	if nameMissing {
 		typed, err := c.terminal.ask(c.ctx, report.Question{Text: c.err.Strong("To " + act + ", type the cluster's name:")})
 		if err == nil && typed != plan.Cluster {

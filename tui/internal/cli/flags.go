@@ -13,6 +13,7 @@ import (
 
 type globalFlags struct {
 	options            ops.Options
+	askVaultPassword   bool
 	askBecomePassword  bool
 	becomePasswordFile string
 	format             format
@@ -23,6 +24,8 @@ func (g *globalFlags) register(root *cobra.Command) {
 	flags.StringArrayVarP(&options.Inventory.Sources, "inventory", "i", nil, "inventory file or folder `PATH`; repeatable")
 	flags.StringVar(&options.Inventory.PlaybookDir, "playbook-dir", "", "also read group_vars and host_vars in `DIR`")
 	flags.StringArrayVarP(&options.Inventory.ExtraVars, "extra-vars", "e", nil, "set variables: `KEY=VALUE`, a YAML mapping or @FILE; repeatable")
+	flags.StringVar(&options.Inventory.VaultPasswordFile, "vault-password-file", "", "read the vault password from `FILE`, or run it if it is executable")
+	flags.BoolVarP(&g.askVaultPassword, "ask-vault-pass", "J", false, "ask for the vault password at the start, not when it is first needed")
 	flags.BoolVarP(&g.askBecomePassword, "ask-become-pass", "K", false, "ask for the sudo password")
 	flags.StringVar(&g.becomePasswordFile, "become-password-file", "", "read the sudo password from `FILE`")
 	flags.StringVar(&options.SSHConfig, "ssh-config", "", "use `FILE` as the SSH configuration")

@@ -70,7 +70,7 @@ func (c *cli) followOne(stopping context.Context, run followed) error {
 		c.terminal.quietly(func() {
 			for _, event := range events {
 				progress.Apply(event)
-				c.printLive(event, nameWidth)
+				c.printLive(event, nameWidth, widget.IsExec(run.plan))
 			}
 		})
 		if i := slices.IndexFunc(progress.Questions, func(q report.Question) bool { return !asked[q.ID] }); i >= 0 && c.terminal.attended() {
@@ -81,19 +81,23 @@ func (c *cli) followOne(stopping context.Context, run followed) error {
 	if err := run.Wait(); err != nil {
 		return fmt.Errorf("%s %s: %w\nThe whole log: %s", run.plan.Operation, run.plan.Cluster, err, c.command("runs show "+run.ID()))
 	}
-	if !c.flags.json() {
-		c.out.print(fmt.Sprintf("%s %s %s: %s in %s", c.out.Good(c.out.Glyphs.Done), run.plan.Operation, run.plan.Cluster,
+	if to := c.results(run.plan); !c.flags.json() {
+		to.print(fmt.Sprintf("%s %s %s: %s in %s", to.Good(to.Glyphs.Done), run.plan.Operation, run.plan.Cluster,
 			progress.Text, widget.Elapsed(progress.Started, progress.Ended)))
 	}
 	return nil
 }
 
-func (c *cli) printLive(event report.Event, nameWidth int) {
+func (c *cli) printLive(event report.Event, nameWidth int, exec bool) {
 	switch {
 	case c.flags.json():
 		c.out.jsonLine(event)
 	case event.Step == "" && event.State.Ended():
 		// Said once, as the command's result or error.
+	case exec && event.State == report.Log:
+		c.printOutput(event.Node, event.Text, nameWidth)
+	case exec && (event.State == report.Running || event.State == report.Done):
+		// The plan has said it, and it would only break up the output.
 	case event.State == report.Stopping:
 		event.Text += "; press ctrl+c to stop now"
 		fallthrough

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,8 +9,12 @@ import (
 	"golang.org/x/term"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/app"
 )
+
+// inShell marks the context of a shell, for which the UI has stepped aside and can show no dialog.
+type inShell struct{}
 
 // runInterface opens the terminal UI, and then sees the runs it leaves to their end.
 func (c *cli) runInterface() error {
@@ -23,13 +28,28 @@ func (c *cli) runInterface() error {
 		return errors.New("the UI has no JSON form; " + commands)
 	}
 	asker := app.NewAsker()
-	session, err := c.open(asker.Ask)
+	session, err := c.open(func(ctx context.Context, question report.Question) (string, error) {
+		// The vault may be needed before the first frame.
+		if !asker.Listening() || ctx.Value(inShell{}) != nil {
+			return c.askOnTerminal(ctx, question)
+		}
+		return asker.Ask(ctx, question)
+	})
 	if err == nil {
 		defer session.Close()
 	} else if !errors.Is(err, inventory.ErrNotFound) {
 		return err
 	}
 	config := app.Config{Session: session, NotFound: err, Asker: asker, Look: c.out.Look, ReadOnly: c.flags.options.ReadOnly}
+	config.Shell = func(ctx context.Context, cluster, node string) error {
+		ctx, cancel := context.WithCancel(context.WithValue(ctx, inShell{}, true))
+		defer cancel()
+		defer context.AfterFunc(c.ctx, cancel)()
+		c.out.print(c.out.Muted("A shell on " + node + " of " + cluster + ". Leave it to return to k3deck."))
+		// The status is only that of the last command, which the user has seen.
+		_, err := c.shell(ctx, session, cluster, node)
+		return err
+	}
 	outcome, err := app.Run(c.ctx, config, c.terminal.in, c.out.file)
 	if outcome.WantsDemo {
 		c.demo, c.flags.options.Inventory = true, inventory.Options{}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -55,12 +56,22 @@ func (o *output) json(value any) { o.encode(value, "  ") }
 func (o *output) jsonLine(value any) { o.encode(value, "") }
 
 func (o *output) encode(value any, indent string) {
-	encoder := json.NewEncoder(o)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", indent)
 	if err := encoder.Encode(value); err != nil {
 		o.err = err
 	}
+	o.write(escapeControls(text.String()))
+}
+
+// c1Controls can command a terminal, yet JSON encoders leave them as they are.
+var c1Controls = regexp.MustCompile(`[\x{80}-\x{9f}]`)
+
+// escapeControls returns the same JSON value, safe to show.
+func escapeControls(text string) string {
+	return c1Controls.ReplaceAllStringFunc(text, func(control string) string { return fmt.Sprintf(`\u%04x`, []rune(control)[0]) })
 }
 
 // failure is why the results were not all written, unless their reader left.

@@ -49,7 +49,9 @@ func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
 		c.statusCommand(), c.planCommand(), c.applyCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
 		group("runs", "Look at past runs", c.runsListCommand(), c.runsShowCommand()),
-		group("inventory", "Look at the inventory", c.clustersCommand()),
+		c.nodeCommand(),
+		group("inventory", "Look at the inventory",
+			c.listCommand(), c.hostCommand(), c.hostsCommand(), c.clustersCommand(), c.explainCommand(), c.lintCommand()),
 	}
 }
 
@@ -59,7 +61,8 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		names = append(names, command.Name())
 	}
 	parent := &cobra.Command{Use: name, Short: short, Args: noUnknownCommand, RunE: func(cmd *cobra.Command, _ []string) error {
-		return usageError(cmd, name+" needs a command: "+strings.Join(names, " or "))
+		last := len(names) - 1
+		return usageError(cmd, name+" needs a command: "+strings.Join(names[:last], ", ")+" or "+names[last])
 	}}
 	parent.AddCommand(commands...)
 	return parent
@@ -94,6 +97,16 @@ func atMost(n int) cobra.PositionalArgs {
 			return usageError(cmd, fmt.Sprintf("unexpected argument %q; usage: %s", args[n], cmd.UseLine()))
 		}
 		return nil
+	}
+}
+
+// exactly wants one argument for each name.
+func exactly(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return usageError(cmd, names[len(args)]+" is missing; usage: "+cmd.UseLine())
+		}
+		return atMost(len(names))(cmd, args)
 	}
 }
 

@@ -21,14 +21,11 @@ func (c *cli) withSession(run func(session *ops.Session, args []string) error) r
 	return func(_ *cobra.Command, args []string) error {
 		var ask func(context.Context, report.Question) (string, error)
 		if c.terminal.attended() {
-			ask = c.terminal.ask
+			ask = c.askOnTerminal
 		}
 		session, err := c.open(ask)
-		if errors.Is(err, inventory.ErrNotFound) {
-			return fmt.Errorf("%w\nTo try k3deck without one, run `k3deck demo`", err)
-		}
 		if err != nil {
-			return err
+			return suggestDemo(err)
 		}
 		defer session.Close()
 		if session.Simulated() {
@@ -36,6 +33,21 @@ func (c *cli) withSession(run func(session *ops.Session, args []string) error) r
 		}
 		return run(session, args)
 	}
+}
+
+// askOnTerminal lets a signal end even a question that nothing else can, such as the vault's.
+func (c *cli) askOnTerminal(ctx context.Context, question report.Question) (string, error) {
+	if ctx.Done() == nil {
+		ctx = c.ctx
+	}
+	return c.terminal.ask(ctx, question)
+}
+
+func suggestDemo(err error) error {
+	if errors.Is(err, inventory.ErrNotFound) {
+		return fmt.Errorf("%w\nTo try k3deck without one, run `k3deck demo`", err)
+	}
+	return err
 }
 
 // withHistory is withSession for commands that need no inventory.
@@ -63,10 +75,29 @@ func (c *cli) open(ask func(context.Context, report.Question) (string, error)) (
 		return ops.OpenDemo(options)
 	}
 	var err error
+	if options.Inventory, err = c.inventoryOptions(); err != nil {
+		return nil, err
+	}
 	if options.BecomePassword, err = c.becomePassword(); err != nil {
 		return nil, err
 	}
 	return ops.Open(options)
+}
+
+// inventoryOptions asks for the vault password now, if the flags say so.
+func (c *cli) inventoryOptions() (inventory.Options, error) {
+	options := c.flags.options.Inventory
+	switch {
+	case !c.flags.askVaultPassword:
+		return options, nil
+	case options.VaultPasswordFile != "":
+		return options, errors.New("--ask-vault-pass and --vault-password-file both give the vault password; use one")
+	case !c.terminal.attended():
+		return options, errors.New("--ask-vault-pass needs a terminal to ask on; use --vault-password-file FILE")
+	}
+	password, err := c.askVaultPassword()
+	options.AskVaultPassword = func() (string, error) { return password, nil }
+	return options, err
 }
 
 func (c *cli) becomePassword() (string, error) {

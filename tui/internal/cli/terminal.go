@@ -74,7 +74,7 @@ func (t *terminal) readLine(keys io.Reader, prompt string) (string, error) {
 		if _, err := io.ReadFull(keys, next); err != nil {
 			return "", err
 		}
-		if next[0] == '\n' {
+		if next[0] == '\n' || next[0] == '\r' { // raw mode gives the latter
 			return strings.TrimSpace(string(line)), nil
 		}
 	}

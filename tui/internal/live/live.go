@@ -169,6 +169,12 @@ func (t *Tracker) Latest(cluster string) *Run {
 	return nil
 }
 
+// Running reports whether a cluster's newest run has not ended.
+func (t *Tracker) Running(cluster string) bool {
+	latest := t.Latest(cluster)
+	return latest != nil && !latest.Progress.State.Ended()
+}
+
 // Unfinished hands over the runs that outlive the interface, once it has ended.
 func (t *Tracker) Unfinished() []*Run {
 	runs := slices.DeleteFunc(slices.Clone(t.runs), func(run *Run) bool { return run.ended })

@@ -9,6 +9,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
@@ -42,6 +43,8 @@ type Env struct {
 	Ctx     context.Context
 	Session *ops.Session
 	Look    widget.Look
+	// Shell lends the terminal to a node. The interface must have let go of it.
+	Shell func(ctx context.Context, cluster, node string) error
 }
 
 // Next is what a screen wants done after a message. Unlike a command it takes
@@ -58,6 +61,12 @@ type Next struct {
 
 // AskMsg brings a question that no key asked for.
 type AskMsg struct{ Dialog Screen }
+
+// ReloadedMsg says that the inventory's files have changed. With an Err, the old inventory stays in use.
+type ReloadedMsg struct {
+	Clusters []report.Cluster
+	Err      error
+}
 
 // Back is the key that leaves a screen.
 func Back() key.Binding { return widget.Bind("back", "esc") }

@@ -33,6 +33,12 @@ func (p *Pager) Press(msg tea.KeyMsg) {
 	p.scrolledBack = p.offset < p.last()
 }
 
+// ScrolledBack reports whether the user has left the end.
+func (p *Pager) ScrolledBack() bool { return p.scrolledBack }
+
+// Forget keeps the same lines in sight when the first n are dropped.
+func (p *Pager) Forget(n int) { p.offset = max(0, p.offset-n) }
+
 // View returns the lines in sight, and remembers the size for the next key.
 func (p *Pager) View(lines []string, height int) []string {
 	p.height, p.total = max(0, height), len(lines)

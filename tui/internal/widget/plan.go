@@ -34,6 +34,9 @@ func PlanSummary(look Look, plan report.Plan) string {
 	return look.Strong(subject) + strings.Join(parts, ", ")
 }
 
+// IsExec reports whether a plan runs the user's own command, whose output is then the result.
+func IsExec(plan report.Plan) bool { return plan.Operation == "exec" }
+
 // DisruptiveSteps lists the steps that restart or remove something.
 func DisruptiveSteps(plan report.Plan) []report.Step {
 	return slices.DeleteFunc(slices.Clone(plan.Steps), func(step report.Step) bool { return !step.Disruptive })
@@ -128,6 +131,24 @@ func Findings(look Look, findings []report.Finding, how func(report.Choice) stri
 		}
 	}
 	return lines
+}
+
+// FindingsSummary counts findings by their severity.
+func FindingsSummary(look Look, findings []report.Finding) string {
+	if len(findings) == 0 {
+		return look.Good(look.Glyphs.Done) + " No findings."
+	}
+	counts := map[report.Severity]int{}
+	for _, finding := range findings {
+		counts[finding.Severity]++
+	}
+	var parts []string
+	for _, severity := range []report.Severity{report.Error, report.Warning, report.Note} {
+		if counts[severity] > 0 {
+			parts = append(parts, Count(counts[severity], string(severity)))
+		}
+	}
+	return look.Strong(strings.Join(parts, ", "))
 }
 
 // Kubeconfig tells where a kubeconfig went, and how to use it.

@@ -66,6 +66,11 @@ func (l Look) Entry(prefix string, state report.State, text string, width int) [
 	return Hang(prefix+style(glyph)+" ", text, textStyle, width)
 }
 
+// NodePrefix goes before a line that a node wrote.
+func (l Look) NodePrefix(node string, nameWidth int) string {
+	return l.Accent(node) + spaces(nameWidth-Width(node)) + l.Muted(" | ")
+}
+
 // Clock is a moment of a run, in local time.
 func (l Look) Clock(at time.Time) string { return l.Muted(at.Local().Format(time.TimeOnly)) }
 

@@ -63,6 +63,8 @@ type Row struct {
 	Key    string
 	Cells  []string
 	Marked bool
+	// Search is what the filter looks at, if the cells were cut.
+	Search string
 }
 
 // Table is rows with a cursor and a filter.
@@ -79,7 +81,12 @@ type Table struct {
 // SetRows replaces the rows with those that pass the filter.
 func (t *Table) SetRows(rows []Row) {
 	selected := t.Selected()
-	t.rows = slices.DeleteFunc(rows, func(row Row) bool { return !t.Filter.Keeps(row.Cells...) })
+	t.rows = slices.DeleteFunc(rows, func(row Row) bool {
+		if row.Search != "" {
+			return !t.Filter.Keeps(row.Search)
+		}
+		return !t.Filter.Keeps(row.Cells...)
+	})
 	if i := slices.IndexFunc(t.rows, func(row Row) bool { return row.Key == selected }); i >= 0 {
 		t.cursor = i
 	}

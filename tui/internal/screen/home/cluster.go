@@ -47,9 +47,7 @@ func (c *cluster) watch(env screen.Env) tea.Cmd {
 	if c.Error != "" {
 		return nil
 	}
-	if c.watching != nil {
-		c.watching.cancel()
-	}
+	c.stopWatching()
 	ctx, cancel := context.WithCancel(env.Ctx)
 	w := &watch{cluster: c, cancel: cancel, newest: make(chan report.Status, 1)}
 	c.watching = w
@@ -60,6 +58,13 @@ func (c *cluster) watch(env screen.Env) tea.Cmd {
 		}
 		return nil
 	})
+}
+
+func (c *cluster) stopWatching() {
+	if c.watching != nil {
+		c.watching.cancel()
+		c.watching = nil
+	}
 }
 
 func (w *watch) offer(status report.Status) {
@@ -83,15 +88,22 @@ func (w *watch) next() tea.Msg {
 	return nil
 }
 
+// lists reports whether the inventory has the node. The API may know others.
+func (c *cluster) lists(name string) bool {
+	return slices.ContainsFunc(c.Nodes, func(node report.ClusterNode) bool { return node.Name == name })
+}
+
 // limit is the marked nodes as a pattern; with none marked it is empty, which means all.
-func (c *cluster) limit() string {
+func (c *cluster) limit() string { return strings.Join(c.marked(), ",") }
+
+func (c *cluster) marked() []string {
 	var names []string
 	for _, node := range c.Nodes {
 		if c.marks[node.Name] {
 			names = append(names, node.Name)
 		}
 	}
-	return strings.Join(names, ",")
+	return names
 }
 
 // health sums the cluster up in a glyph and a few cells.

@@ -13,6 +13,7 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/kubeconfig"
+	"github.com/k3deck/k3deck/tui/internal/screen/lint"
 	"github.com/k3deck/k3deck/tui/internal/screen/plan"
 	"github.com/k3deck/k3deck/tui/internal/screen/run"
 	"github.com/k3deck/k3deck/tui/internal/widget"
@@ -44,11 +45,13 @@ type Model struct {
 	tab      tab
 	// inTab says that keys move in the tab, not in the list of clusters.
 	inTab bool
+	// reloadErr is why the inventory in use is older than its files.
+	reloadErr error
 }
 
 // New builds the screen from the inventory alone.
 func New(env screen.Env, tracker *live.Tracker) *Model {
-	m := &Model{env: env, tracker: tracker, list: widget.Table{KeepCursor: true}, tabs: []tab{newNodesTab(env), newRunsTab(env, tracker)}}
+	m := &Model{env: env, tracker: tracker, list: widget.Table{KeepCursor: true}, tabs: []tab{newNodesTab(env, tracker), newRunsTab(env, tracker)}}
 	for _, from := range env.Session.Clusters() {
 		m.clusters = append(m.clusters, newCluster(from))
 	}
@@ -99,13 +102,13 @@ func (m *Model) Info() screen.Info {
 
 type keyMap struct {
 	apply, destroy, viewRun, kubeconfig, tunnel, closeTunnel key.Binding
-	open, back, switchPane, tabs, refresh                    key.Binding
+	open, back, switchPane, tabs, refresh, lint              key.Binding
 }
 
 func (m *Model) keys() keyMap {
 	c := m.selected()
 	usable, latest := c != nil && c.Error == "", m.tracker.Latest(m.list.Selected())
-	idle := usable && (latest == nil || latest.Progress.State.Ended())
+	idle := usable && !m.tracker.Running(c.Name)
 	var digits []string
 	for i := range m.tabs {
 		digits = append(digits, strconv.Itoa(i+1))
@@ -118,12 +121,13 @@ func (m *Model) keys() keyMap {
 		viewRun:     widget.When(latest != nil, widget.Bind("view run", "v")),
 		kubeconfig:  widget.When(usable, kubeconfig.Key()),
 		tunnel:      widget.When(usable && !c.tunnelled(), widget.Bind("tunnel", "t")),
-		closeTunnel: widget.When(usable && c.tunnelled(), widget.Bind("close tunnel", "t")),
+		closeTunnel: widget.When(c != nil && c.tunnelled(), widget.Bind("close tunnel", "t")),
 		open:        widget.When(!m.inTab && c != nil, widget.Bind("open", "enter")),
 		back:        widget.When(m.inTab && !m.focused().Filter.Active(), screen.Back()),
 		switchPane:  widget.When(c != nil, widget.Bind("switch pane", "tab", "shift+tab", "left", "right")),
 		tabs:        widget.When(c != nil, tabs),
 		refresh:     widget.Bind("refresh", "ctrl+r"),
+		lint:        widget.Bind("lint", "L"),
 	}
 }
 
@@ -141,7 +145,7 @@ func (m *Model) Keys() []key.Binding {
 	}
 	k := m.keys()
 	return slices.Concat([]key.Binding{k.viewRun, k.apply, k.open}, m.tabKeys(), []key.Binding{k.kubeconfig, k.tunnel, k.closeTunnel},
-		filter.Keys(), []key.Binding{k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, widget.NewMotion().Keys())
+		filter.Keys(), []key.Binding{k.lint, k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, widget.NewMotion().Keys())
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
@@ -157,13 +161,17 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 	case tunnelMsg:
 		msg.tunnel.open, msg.tunnel.err = msg.open, msg.err
 	case live.StartedMsg:
-		if msg.Run != nil {
+		if c := m.find(msg.Plan.Report().Cluster); c != nil && msg.Run != nil {
 			// Marks that outlived their run would narrow the next one unnoticed.
-			clear(m.find(msg.Run.Progress.Plan.Cluster).marks)
+			clear(c.marks)
 		}
 		return screen.Next{Cmd: m.tab.load()}
 	case live.EndedMsg:
-		return screen.Next{Cmd: tea.Batch(m.tab.load(), m.find(msg.Run.Progress.Plan.Cluster).watch(m.env))}
+		if c := m.find(msg.Run.Progress.Plan.Cluster); c != nil {
+			return screen.Next{Cmd: tea.Batch(m.tab.load(), c.watch(m.env))}
+		}
+	case screen.ReloadedMsg:
+		return screen.Next{Cmd: m.reload(msg)}
 	default:
 		return m.tab.update(m.selected(), msg)
 	}
@@ -185,6 +193,8 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 		return screen.Next{Open: run.Live(m.env, m.tracker.Latest(c.Name))}
 	case key.Matches(msg, keys.kubeconfig):
 		return screen.Next{Open: kubeconfig.New(m.env, c.Name)}
+	case key.Matches(msg, keys.lint):
+		return screen.Next{Open: lint.New(m.env)}
 	case key.Matches(msg, keys.tunnel):
 		return screen.Next{Cmd: c.openTunnel(m.env)}
 	case key.Matches(msg, keys.closeTunnel):

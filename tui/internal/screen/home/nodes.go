@@ -8,18 +8,24 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/screen/logs"
 	"github.com/k3deck/k3deck/tui/internal/screen/page"
+	"github.com/k3deck/k3deck/tui/internal/screen/shell"
+	"github.com/k3deck/k3deck/tui/internal/screen/variables"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
 type nodesTab struct {
-	look  widget.Look
-	nodes widget.Table
+	env     screen.Env
+	look    widget.Look
+	tracker *live.Tracker
+	nodes   widget.Table
 }
 
-func newNodesTab(env screen.Env) *nodesTab {
-	return &nodesTab{look: env.Look, nodes: widget.Table{Header: []string{"NODE", "STATE", "ROLE", "VERSION", "ADDRESS", "NOTE"}}}
+func newNodesTab(env screen.Env, tracker *live.Tracker) *nodesTab {
+	return &nodesTab{env: env, look: env.Look, tracker: tracker, nodes: widget.Table{Header: []string{"NODE", "STATE", "ROLE", "VERSION", "ADDRESS", "NOTE"}}}
 }
 
 func (t *nodesTab) name() string         { return "Nodes" }
@@ -59,21 +65,34 @@ func (t *nodesTab) detail(c *cluster, width int) []string {
 	return append(lines, widget.Findings(look, c.status.Findings, nil, width)...)
 }
 
-type nodeKeys struct{ mark, clearMarks, details key.Binding }
+type nodeKeys struct{ mark, clearMarks, details, logs, shell, exec, variables key.Binding }
 
 func (t *nodesTab) keyMap(c *cluster) nodeKeys {
 	// A Node that the inventory lacks would drop out of the limit, and an empty limit means all.
-	listed := slices.ContainsFunc(c.Nodes, func(node report.ClusterNode) bool { return node.Name == t.nodes.Selected() })
+	listed := c.lists(t.nodes.Selected())
+	some := c.Error == "" && len(t.targets(c)) > 0
 	return nodeKeys{
 		mark:       widget.When(listed, widget.Bind("mark", " ")),
 		clearMarks: widget.When(len(c.marks) > 0, widget.Bind("clear marks", `ctrl+\`)),
 		details:    widget.When(t.nodes.Selected() != "" || c.Error != "", widget.Bind("details", "enter")),
+		logs:       widget.When(some, widget.Bind("logs", "l")),
+		shell:      widget.When(listed && c.Error == "", widget.Bind("shell", "s")),
+		exec:       widget.When(some && !t.tracker.Running(c.Name), widget.Bind("exec", "e")),
+		variables:  widget.When(listed, widget.Bind("variables", "V")),
 	}
+}
+
+// targets is the marked nodes or, with none, the selected one.
+func (t *nodesTab) targets(c *cluster) []string {
+	if len(c.marks) == 0 && c.lists(t.nodes.Selected()) {
+		return []string{t.nodes.Selected()}
+	}
+	return c.marked()
 }
 
 func (t *nodesTab) keys(c *cluster) []key.Binding {
 	keys := t.keyMap(c)
-	return []key.Binding{keys.mark, keys.clearMarks, keys.details}
+	return []key.Binding{keys.mark, keys.logs, keys.shell, keys.exec, keys.variables, keys.clearMarks, keys.details}
 }
 
 func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
@@ -88,6 +107,14 @@ func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
 		c.marks[name] = true
 	case key.Matches(press, keys.clearMarks):
 		clear(c.marks)
+	case key.Matches(press, keys.logs):
+		return screen.Next{Open: logs.New(t.env, c.Name, t.targets(c))}
+	case key.Matches(press, keys.shell):
+		return screen.Next{Open: shell.New(t.env, c.Name, name)}
+	case key.Matches(press, keys.exec):
+		return screen.Next{Dialog: execPrompt(t.env, t.tracker, c.Name, t.targets(c))}
+	case key.Matches(press, keys.variables):
+		return screen.Next{Open: variables.New(t.env, c.Name, name)}
 	case c.Error != "":
 		return screen.Next{Open: page.New(t.look, c.Name, "details", page.Error(t.look, errors.New(c.Error)))}
 	default:

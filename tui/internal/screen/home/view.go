@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/screen/page"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
@@ -79,6 +80,9 @@ func (m *Model) tabLines(c *cluster, width, height int) (lines []string, footer 
 func (m *Model) details(c *cluster, width int) []string {
 	look := m.env.Look
 	lines := c.tunnel.lines(look, width)
+	if m.reloadErr != nil {
+		lines = append(lines, page.Error(look, fmt.Errorf("the inventory in use is older than its files: %w", m.reloadErr))(width)...)
+	}
 	if run := m.tracker.Latest(c.Name); run != nil {
 		done, total := run.Progress.StepsDone()
 		lines = append(lines, fmt.Sprintf("%s %s, %d/%d steps; press v to view it.", look.State(run.Progress.State), run.Progress.Plan.Operation, done, total))
@@ -95,7 +99,7 @@ func (m *Model) details(c *cluster, width int) []string {
 // troubles says what is wrong with the cluster or, if nothing is, what to do next.
 func (c *cluster) troubles(look widget.Look, width int) []string {
 	if c.Error != "" {
-		return widget.Wrap("This cluster's inventory cannot be read. Mend it and start k3deck again; the other clusters work as usual.", width)
+		return widget.Wrap("This cluster's inventory cannot be read. Mend it, and k3deck reads it again; the other clusters work as usual.", width)
 	}
 	lines := widget.Findings(look, c.status.Findings, nil, width)
 	bare := 0

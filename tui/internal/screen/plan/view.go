@@ -22,6 +22,8 @@ func (m *Model) View(width, height int) []string {
 		lines = page.Error(look, m.err)(inner)
 	case m.plan == nil:
 		lines = []string{look.Muted("Planning: looking at every node. This changes nothing.")}
+	case m.starting && widget.IsExec(m.report):
+		lines = []string{look.Muted("Starting.")}
 	case m.starting:
 		lines = []string{look.Muted("Starting: taking the cluster's lock.")}
 	default:
@@ -67,7 +69,7 @@ func (m *Model) confirmation() *dialog.Confirm {
 				return widget.Hang(look.Muted(look.Fit(name, 9)), text, style, width)
 			}
 			style := widget.Style(widget.Plain)
-			if len(widget.DisruptiveSteps(shown)) > 0 {
+			if len(widget.DisruptiveSteps(shown)) > 0 || widget.IsExec(shown) {
 				style = look.Warning
 			}
 			return widget.Paragraphs(slices.Concat(
@@ -89,6 +91,9 @@ func (m *Model) confirmation() *dialog.Confirm {
 
 // effect spells out each kind of disruptive step, with the nodes that get it.
 func effect(plan report.Plan) string {
+	if widget.IsExec(plan) {
+		return strings.TrimSpace(plan.Steps[0].Title + "\n" + plan.Steps[0].Diff)
+	}
 	text, disruptive := widget.Count(len(plan.Steps), "step"), widget.DisruptiveSteps(plan)
 	if len(disruptive) == 0 {
 		return text + "; nothing that is running is restarted or removed"

@@ -10,9 +10,49 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
-// pane is a node's steps, with what the current one says beneath it.
+// pane is one node's box.
 func pane(look widget.Look, plan report.Plan, node *report.NodeProgress, selected bool, width, height int) []string {
-	room := height - widget.BoxRows
+	draw := steps
+	if widget.IsExec(plan) {
+		draw = output
+	}
+	// Without colour, only the cursor tells which pane is selected.
+	name := cmp.Or(node.Name, plan.Cluster)
+	if selected {
+		name = look.Accent(look.Glyphs.Cursor + " " + name)
+	}
+	lines := draw(look, node, width-widget.BoxColumns, height-widget.BoxRows)
+	box := widget.Box{Title: look.Strong(name), Footer: nodeStatus(look, node), Lines: lines, Focused: selected}
+	return box.View(look, width, height)
+}
+
+// output is the end of what a command wrote, and why it failed. It stays when the command is done.
+func output(look widget.Look, node *report.NodeProgress, width, room int) []string {
+	var lines []string
+	for _, line := range slices.Backward(node.Log) {
+		if len(lines) > room {
+			break
+		}
+		switch line.State {
+		case report.Log:
+			lines = append(widget.Wrap(line.Text, width), lines...)
+		case report.Failed:
+			lines = append(look.Entry("", line.State, line.Text, width), lines...)
+		}
+	}
+	switch {
+	case len(lines) > room && room > 1:
+		return append([]string{look.Muted(look.Glyphs.Ellipsis + " enter shows the rest")}, lines[len(lines)-room+1:]...)
+	case len(lines) > 0:
+		return lines
+	case node.State() == report.Done:
+		return []string{look.Muted("No output.")}
+	}
+	return steps(look, node, width, room)
+}
+
+// steps is a node's steps, with what the current one says beneath it.
+func steps(look widget.Look, node *report.NodeProgress, width, room int) []string {
 	current := slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State != report.Done })
 	var lines []string
 	mustShow := len(node.Steps)
@@ -24,17 +64,11 @@ func pane(look widget.Look, plan report.Plan, node *report.NodeProgress, selecte
 		}
 		lines = append(lines, style(glyph)+" "+title)
 		if i == current {
-			lines = append(lines, detail(look, node, step, width-widget.BoxColumns, room-1)...)
+			lines = append(lines, detail(look, node, step, width, room-1)...)
 			mustShow = len(lines)
 		}
 	}
-	// Without colour, only the cursor tells which pane is selected.
-	name := cmp.Or(node.Name, plan.Cluster)
-	if selected {
-		name = look.Accent(look.Glyphs.Cursor + " " + name)
-	}
-	box := widget.Box{Title: look.Strong(name), Footer: nodeStatus(look, node), Lines: lines[max(0, mustShow-room):], Focused: selected}
-	return box.View(look, width, height)
+	return lines[max(0, mustShow-room):]
 }
 
 func nodeStatus(look widget.Look, node *report.NodeProgress) string {

@@ -1,0 +1,184 @@
+// Package logs is the screen that follows the journal of k3s on some nodes.
+package logs
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/bubbles/key"
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/screen/page"
+	"github.com/k3deck/k3deck/tui/internal/widget"
+)
+
+// Model is the screen.
+type Model struct {
+	env       screen.Env
+	cluster   string
+	nodes     []string
+	nameWidth int
+
+	stream  *stream
+	entries []entry
+	ended   bool
+	err     error
+
+	pager  widget.Pager
+	filter widget.Filter
+	cut    bool
+	// rows is the first drawn entries as drawnFor has them, kept because wrapping is slow.
+	rows     []string
+	drawn    int
+	drawnFor layout
+}
+
+type entry struct {
+	report.NodeLine
+	rows int
+}
+
+type layout struct {
+	width  int
+	filter string
+	cut    bool
+}
+
+// New returns the screen, which follows the nodes for as long as it is open.
+func New(env screen.Env, cluster string, nodes []string) *Model {
+	m := &Model{env: env, cluster: cluster, nodes: nodes}
+	for _, node := range nodes {
+		m.nameWidth = max(m.nameWidth, widget.Width(node))
+	}
+	return m
+}
+
+func (m *Model) Init() tea.Cmd {
+	ctx, cancel := context.WithCancel(m.env.Ctx)
+	s := newStream(cancel)
+	m.stream, m.entries, m.ended, m.err = s, nil, false, nil
+	m.pager, m.rows, m.drawn = widget.Pager{Tail: true}, nil, 0
+	request := ops.LogsRequest{Cluster: m.cluster, Pattern: strings.Join(m.nodes, ","), Follow: true}
+	return tea.Batch(s.next, func() tea.Msg {
+		s.end(m.env.Session.Logs(ctx, request, s.add))
+		return nil
+	})
+}
+
+func (m *Model) Info() screen.Info {
+	return screen.Info{Name: "Node logs", Cluster: m.cluster, Title: "logs", Typing: m.filter.Typing}
+}
+
+type keyMap struct{ back, wrap, again key.Binding }
+
+func (m *Model) keys() keyMap {
+	return keyMap{
+		back:  widget.When(!m.filter.Active(), screen.Back()),
+		wrap:  widget.Bind("wrap", "w"),
+		again: widget.Bind("start again", "ctrl+r"),
+	}
+}
+
+func (m *Model) Keys() []key.Binding {
+	if m.filter.Typing {
+		return m.filter.Keys()
+	}
+	keys := m.keys()
+	return slices.Concat([]key.Binding{keys.back}, m.filter.Keys(), []key.Binding{keys.wrap, keys.again}, m.pager.Keys())
+}
+
+func (m *Model) Update(msg tea.Msg) screen.Next {
+	switch msg := msg.(type) {
+	case linesMsg:
+		if msg.stream != m.stream {
+			break
+		}
+		m.take(msg.lines)
+		if m.ended, m.err = msg.ended, msg.err; !m.ended {
+			return screen.Next{Cmd: m.stream.next}
+		}
+	case tea.KeyMsg:
+		switch keys := m.keys(); {
+		case m.filter.Press(msg):
+		case key.Matches(msg, keys.back):
+			m.stream.cancel()
+			return screen.Next{Close: true}
+		case key.Matches(msg, keys.wrap):
+			m.cut = !m.cut
+		case key.Matches(msg, keys.again):
+			m.stream.cancel()
+			return screen.Next{Cmd: m.Init()}
+		default:
+			m.pager.Press(msg)
+		}
+	}
+	return screen.Next{}
+}
+
+// take adds lines and forgets the oldest, without moving what is in sight.
+func (m *Model) take(lines []report.NodeLine) {
+	for _, line := range lines {
+		m.entries = append(m.entries, entry{NodeLine: line})
+	}
+	old, oldRows := max(0, len(m.entries)-mostLines), 0
+	for _, entry := range m.entries[:min(old, m.drawn)] {
+		oldRows += entry.rows
+	}
+	m.entries, m.rows, m.drawn = m.entries[old:], m.rows[oldRows:], max(0, m.drawn-old)
+	m.pager.Forget(oldRows)
+}
+
+func (m *Model) draw(width int) {
+	if now := (layout{width, m.filter.Text(), m.cut}); now != m.drawnFor {
+		m.rows, m.drawn, m.drawnFor, m.pager = nil, 0, now, widget.Pager{Tail: true}
+	}
+	for ; m.drawn < len(m.entries); m.drawn++ {
+		entry, prefix := &m.entries[m.drawn], ""
+		if len(m.nodes) > 1 {
+			prefix = m.env.Look.NodePrefix(m.env.Look.Cut(entry.Node, width/3), min(m.nameWidth, width/3))
+		}
+		var rows []string
+		switch {
+		case !m.filter.Keeps(prefix, entry.Text):
+		case m.cut:
+			rows = []string{prefix + entry.Text}
+		default:
+			rows = widget.Hang(prefix, entry.Text, widget.Plain, width)
+		}
+		m.rows, entry.rows = append(m.rows, rows...), len(rows)
+	}
+}
+
+func (m *Model) View(width, height int) []string {
+	look, inner, room := m.env.Look, width-widget.BoxColumns, height-widget.BoxRows
+	m.draw(inner)
+	var failure []string
+	if m.err != nil {
+		failure = look.Head(page.Error(look, m.err)(inner), room/2)
+	}
+	lines := m.pager.View(m.rows, room-len(failure))
+	switch {
+	case len(lines) > 0 || m.err != nil:
+	case len(m.entries) > 0:
+		lines = []string{look.Muted("No match.")}
+	case m.ended:
+		lines = []string{look.Muted("The journal is empty.")}
+	default:
+		lines = []string{look.Muted("Waiting for the first line.")}
+	}
+	state := look.Good(look.Glyphs.Running + " following")
+	if m.ended {
+		state = look.Warning(look.Glyphs.Stopped + " ended")
+	} else if m.pager.ScrolledBack() {
+		state = look.Warning("G follows")
+	}
+	box := widget.Box{
+		Title: look.Strong(widget.Names(m.nodes)), Lines: slices.Concat(lines, failure),
+		Footer: look.Join(m.filter.View(look), m.pager.Position(), state), Focused: true,
+	}
+	return box.View(look, width, height)
+}
