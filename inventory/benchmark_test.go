@@ -2,6 +2,7 @@ package inventory_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -35,5 +36,15 @@ func BenchmarkLoad(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func BenchmarkList(b *testing.B) {
+	options := inventory.Options{Dir: largeInventory(10_000).write(b)}
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := read(b, options).WriteJSON(io.Discard); err != nil {
+			b.Fatal(err)
+		}
 	}
 }

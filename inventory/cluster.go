@@ -52,8 +52,9 @@ type Node struct {
 	Name string
 	Role Role
 
-	host  *ansible.Host
-	scope ansible.Scope
+	host      *ansible.Host
+	scope     ansible.Scope
+	isImplied bool // a server only because it comes first
 }
 
 // Var returns the first of the names that is defined, as the first server

@@ -105,3 +105,10 @@ values.yml file-skipped`
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
+
+func TestLintNamesWhatWasTakenOnTrust(t *testing.T) {
+	got := load(t, inventory.Options{Dir: files{"hosts": "[k3s_cluster]\nk0\nk1", "ansible.cfg": "[defaults]\nremote_user = ops # why"}.write(t)}).Lint()
+	if len(got) != 2 || got[0].ID != "config-comment" || got[1].ID != "implied-server" || got[1].String() != "hosts:2" {
+		t.Errorf("problems = %s", asJSON(t, got))
+	}
+}

@@ -47,7 +47,11 @@ func findSite(reader *ansible.Reader, options Options) (site, error) {
 	}
 	for _, path := range reader.Config.Inventory {
 		if _, err := os.Stat(path); os.IsNotExist(err) {
-			return s, errorAt(reader.Config.InventoryAt, "correct the setting, or name another with -i", "the inventory %s does not exist", s.position(path))
+			fix := "correct the setting, or name another with -i"
+			if strings.Contains(path, " #") {
+				fix = "start a comment after a value with ; as # is part of the value"
+			}
+			return s, errorAt(reader.Config.InventoryAt, fix, "the inventory %s does not exist", s.position(path))
 		}
 		s.sources = append(s.sources, path)
 	}

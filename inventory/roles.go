@@ -128,6 +128,7 @@ func findRoles(inv *ansible.Inventory) roles {
 // nodes returns every k3s host of the inventory, servers first.
 func (r roles) nodes(inv *ansible.Inventory) ([]*Node, error) {
 	servers, agents := hostsOf(r.servers), hostsOf(r.agents)
+	var implied *ansible.Host
 	if len(servers) == 0 {
 		var others []*ansible.Host
 		var err error
@@ -135,7 +136,7 @@ func (r roles) nodes(inv *ansible.Inventory) ([]*Node, error) {
 			return nil, err
 		}
 		if first := impliedServer(inv); first != nil && len(servers) == 0 {
-			servers = []*ansible.Host{first}
+			servers, implied = []*ansible.Host{first}, first
 		}
 		agents = append(agents, others...)
 	}
@@ -145,7 +146,7 @@ func (r roles) nodes(inv *ansible.Inventory) ([]*Node, error) {
 		for _, host := range hosts {
 			if !taken[host] {
 				taken[host] = true
-				nodes = append(nodes, &Node{Name: host.Name, Role: role, host: host, scope: host.Scope})
+				nodes = append(nodes, &Node{Name: host.Name, Role: role, host: host, scope: host.Scope, isImplied: host == implied})
 			}
 		}
 	}

@@ -56,11 +56,12 @@ func TestWhichConfigAndInventoryWin(t *testing.T) {
 
 func TestBrokenConfigs(t *testing.T) {
 	for content, want := range map[string]string{
-		"inventory = SECRET":                  "ansible.cfg:1: a line comes before",
-		"[defaults]\nSECRET":                  "ansible.cfg:2: the line is neither",
-		"[defaults]\na = 1\nA = SECRET":       "ansible.cfg:3: this setting is also on line 2",
-		"[defaults]\ninventory = gone":        "ansible.cfg:2: the inventory gone does not exist",
-		"[defaults]\nhash_behaviour = SECRET": "ansible.cfg:2: hash_behaviour",
+		"inventory = SECRET":                      "ansible.cfg:1: a line comes before",
+		"[defaults]\nSECRET":                      "ansible.cfg:2: the line is neither",
+		"[defaults]\na = 1\nA = SECRET":           "ansible.cfg:3: this setting is also on line 2",
+		"[defaults]\ninventory = gone":            "ansible.cfg:2: the inventory gone does not exist",
+		"[defaults]\ninventory = hosts.yml # why": "# is part of the value",
+		"[defaults]\nhash_behaviour = SECRET":     "ansible.cfg:2: hash_behaviour",
 	} {
 		_, err := inventory.Load(inventory.Options{Dir: files{"hosts.yml": oneServer, "ansible.cfg": content}.write(t)})
 		wantError(t, err, want)

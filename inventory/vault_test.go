@@ -75,6 +75,7 @@ func TestVaultsThatCannotBeOpened(t *testing.T) {
 		{"script pass failed: exit status 3", sealed, "#!/bin/sh\necho SECRET >&2; exit 3", "pass"},
 		{"cut short", sealed[:len(sealed)-10], password, "pass"},
 		{"format 1.1 or 1.2", strings.Replace(sealed, "1.1", "1.0", 1), password, "pass"},
+		{"not on the first line", "--- " + sealed, password, "pass"},
 		{"must be a mapping", seal(t, "SECRET"), password, "pass"},
 	} {
 		dir := files{"hosts.yml": oneServer, "group_vars/all.yml": c.vault, "pass": c.pass}.write(t)

@@ -18,9 +18,10 @@ type Config struct {
 	Dir          string // where the inventory was set
 	PasswordFile string
 
-	merge   bool
-	vars    variables
-	ignored string // an ansible.cfg in a folder that anyone may write to
+	merge    bool
+	vars     variables
+	comments []Position // of values that seem to end in a # comment
+	ignored  string     // an ansible.cfg in a folder that anyone may write to
 }
 
 // connectionSettings are the settings that a variable can override. Of a
@@ -69,6 +70,9 @@ func (r *Reader) ReadConfig() error {
 			if text := os.Getenv(name); text != "" {
 				found = setting{text, Position{File: name}, r.WorkDir}
 			}
+		}
+		if found.at.Line > 0 && strings.Contains(found.text, " #") {
+			r.Config.comments = append(r.Config.comments, found.at)
 		}
 		return found
 	}

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
+
+	"github.com/k3deck/k3deck/inventory/internal/vault"
 )
 
 // parseDocument reads JSON or YAML. Like Ansible it tries JSON first,
@@ -25,6 +27,10 @@ func parseDocument(raw []byte, name string) (Data, error) {
 	root, err := parse(text, name)
 	if err != nil || root == nil {
 		return Data{}, err
+	}
+	if vault.IsEncrypted([]byte(root.Value)) {
+		return Data{}, Position{name, root.Line}.Errorf("remove what comes before $ANSIBLE_VAULT, or give the value a name: name: !vault |",
+			"an Ansible Vault starts here, and not on the first line")
 	}
 	check := treeCheck{file: name, lossy: lossy, anchors: map[*yaml.Node]extent{}}
 	if _, err := check.walk(root, 0); err != nil {

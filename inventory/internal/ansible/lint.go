@@ -34,6 +34,9 @@ func (r *Reader) Lint() []Problem {
 		l.report("config-ignored", "warning", Position{File: r.display(r.Config.ignored)}, "run chmod o-w on the folder, or set ANSIBLE_CONFIG",
 			"the file is not read, because anyone may write to its folder")
 	}
+	for _, at := range r.Config.comments {
+		l.report("config-comment", "warning", at, "start the comment with ; or give it a line of its own", "in ansible.cfg a # after a value is part of the value")
+	}
 	for _, path := range r.bystanders {
 		l.report("file-skipped", "note", Position{File: r.display(path)}, "move it out of the inventory, or into group_vars if it holds variables",
 			"the file holds no group, so it is skipped")
