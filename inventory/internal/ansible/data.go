@@ -174,6 +174,7 @@ func (d Data) appendPairs(pairs []Entry) []Entry {
 		return pairs
 	}
 	content := d.node.Content
+	pairs = slices.Grow(pairs, len(content)/2)
 	for i := 0; i < len(content); i += 2 {
 		if content[i].Tag == mergeTag {
 			for _, source := range slices.Backward(mergeSources(content[i+1])) {

@@ -2,11 +2,10 @@ package ansible
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -62,31 +61,41 @@ func namesAsKeys(list *yaml.Node) *yaml.Node {
 // WriteListing writes what ansible-inventory --list does.
 func (inv *Inventory) WriteListing(w io.Writer) error {
 	// Whatever can fail is done before the first byte is written.
-	encoder := listingEncoder{known: map[Data][]byte{}}
+	encoder := listingEncoder{merge: inv.world.reader.Config.merge, known: make(map[*Data]string, len(inv.Hosts))}
 	for _, host := range inv.Hosts {
-		if err := encoder.host(io.Discard, host); err != nil {
+		if _, err := encoder.variables(host); err != nil {
 			return err
 		}
 	}
 	out := bufio.NewWriterSize(w, 64<<10) // it keeps the first error for Flush
-	_, _ = out.WriteString("{\n    \"_meta\": {\n        \"hostvars\": {")
-	separator := "\n"
+	write := func(texts ...string) {
+		for _, text := range texts {
+			_, _ = out.WriteString(text)
+		}
+	}
+	write("{\n    \"_meta\": {\n        \"hostvars\": {")
+	hostSeparator := "\n"
 	for _, name := range slices.Sorted(maps.Keys(inv.hosts)) {
-		if host := inv.hosts[name]; len(host.Scope.layers) > 0 {
-			_, _ = out.WriteString(separator + "            " + string(encodeJSON(name, "")) + ": ")
-			if err := encoder.host(out, host); err != nil {
-				return err
-			}
+		variables, _ := encoder.variables(inv.hosts[name])
+		if len(variables) == 0 {
+			continue
+		}
+		write(hostSeparator, "            ", encodeJSON(name, ""), ": {")
+		separator := "\n"
+		for _, variable := range variables {
+			write(separator, variableIndent, variable.line)
 			separator = ",\n"
 		}
+		write("\n            }")
+		hostSeparator = ",\n"
 	}
-	_, _ = out.WriteString("\n        }\n    }")
+	write("\n        }\n    }")
 	for _, name := range slices.Sorted(slices.Values(groupNames(inv.Groups))) {
 		if members := inv.members(inv.groups[name]); len(members) > 0 {
-			_, _ = out.WriteString(",\n    " + string(encodeJSON(name, "")) + ": " + string(encodeJSON(members, "    ")))
+			write(",\n    ", encodeJSON(name, ""), ": ", encodeJSON(members, "    "))
 		}
 	}
-	_, _ = out.WriteString("\n}\n")
+	write("\n}\n")
 	return out.Flush()
 }
 
@@ -107,38 +116,50 @@ func (inv *Inventory) members(group *Group) map[string][]string {
 
 // listingEncoder encodes a variable once, however many hosts inherit it.
 type listingEncoder struct {
-	known map[Data][]byte
+	merge  bool
+	known  map[*Data]string
+	buffer []listedVariable // reused from host to host
+}
+
+type listedVariable struct {
+	name string
+	data *Data
+	line string
 }
 
 const variableIndent = "                "
 
-func (e listingEncoder) host(w io.Writer, host *Host) error {
-	scope := host.Scope
-	scope.viaHostvars = true // leaves out ansible.cfg
-	text := []byte("{")
-	for i, name := range scope.Names() {
-		definition, _ := scope.Winner(name)
-		line, ok := e.known[definition.Data]
-		if !ok {
-			value, err := listed(definition.Data)
-			if fault, ok := err.(*Error); ok { //nolint:errorlint // listed never wraps
-				return fault.Errorf(fault.Fix, "%s: %s", SafeKey(name), fault.Message)
-			}
-			line = encodeJSON(value, variableIndent)
-			if definition.Data.under == nil {
-				e.known[definition.Data] = line
-			}
+// variables returns the host's, sorted by name. They are valid until the next call.
+func (e *listingEncoder) variables(host *Host) ([]listedVariable, error) {
+	all := e.buffer[:0]
+	for _, layer := range slices.Backward(host.Scope.layers) {
+		for name, definitions := range layer.vars {
+			all = append(all, listedVariable{name: name, data: &definitions[len(definitions)-1]})
 		}
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = append(append(append(append(text, "\n"+variableIndent...), encodeJSON(name, "")...), ": "...), line...)
 	}
-	_, err := w.Write(append(text, "\n            }"...))
-	return err
+	slices.SortStableFunc(all, func(a, b listedVariable) int { return strings.Compare(a.name, b.name) })
+	e.buffer = slices.CompactFunc(all, func(a, b listedVariable) bool { return a.name == b.name })
+	for i, variable := range e.buffer {
+		line, isKnown := e.known[variable.data]
+		if !isKnown {
+			data := *variable.data
+			isMerged := e.merge && data.IsMap()
+			if isMerged {
+				winner, _ := host.Scope.Winner(variable.name)
+				data = winner.Data
+			}
+			value, err := listed(data)
+			if fault, ok := errors.AsType[*Error](err); ok {
+				return nil, fault.Errorf(fault.Fix, "%s: %s", SafeKey(variable.name), fault.Message)
+			}
+			if line = encodeJSON(variable.name, "") + ": " + encodeJSON(value, variableIndent); !isMerged {
+				e.known[variable.data] = line
+			}
+		}
+		e.buffer[i].line = line
+	}
+	return e.buffer, nil
 }
-
-var wholeNumber = regexp.MustCompile(`^-?[1-9][0-9]*$`)
 
 // listed returns a value with its templates and inline vaults as they were written.
 func listed(d Data) (any, error) {
@@ -169,7 +190,7 @@ func listed(d Data) (any, error) {
 			}
 		}
 		return mapping, nil
-	case !d.IsNull() && d.scalarType() == "!!int" && wholeNumber.MatchString(d.Literal()):
+	case isDecimal(d.Literal()) && d.scalarType() == "!!int": // of any size
 		return json.Number(d.Literal()), nil
 	}
 	switch value := d.jsonScalar().(type) {
@@ -186,16 +207,21 @@ func listed(d Data) (any, error) {
 }
 
 // encodeJSON takes only values that cannot fail to encode.
-func encodeJSON(value any, indent string) []byte {
-	if text, ok := value.(string); ok && !strings.ContainsFunc(text, needsEscape) {
-		return []byte(`"` + text + `"`)
+func encodeJSON(value any, indent string) string {
+	switch value := value.(type) {
+	case json.Number:
+		return string(value)
+	case string:
+		if !strings.ContainsFunc(value, needsEscape) {
+			return `"` + value + `"`
+		}
 	}
-	var encoded bytes.Buffer
+	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent(indent, "    ")
 	_ = encoder.Encode(value)
-	return bytes.TrimSuffix(encoded.Bytes(), []byte("\n"))
+	return strings.TrimSuffix(encoded.String(), "\n")
 }
 
 func needsEscape(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }

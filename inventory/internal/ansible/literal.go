@@ -20,6 +20,12 @@ var (
 
 // parseLiteral reads an INI value: a Python literal if it is one, and else text.
 func parseLiteral(text string, line int) *yaml.Node {
+	switch { // the commonest values need no parser
+	case isDecimal(text):
+		return taggedNode("!!int", text)
+	case looksLikeAddress(text):
+		return textNode(text)
+	}
 	parser := literalParser{rest: text, line: line}
 	node := parser.sequence("", 0)
 	if node == nil || parser.rest != "" && parser.rest[0] != '#' {
@@ -106,8 +112,10 @@ func (p *literalParser) value(depth int) *yaml.Node {
 		return plainNode("false")
 	case p.take("None"):
 		return plainNode("null")
-	case p.rest == "" || !strings.ContainsRune("0123456789+-.", rune(p.rest[0])):
+	case strings.ContainsAny(p.rest[:min(len(p.rest), 2)], `"'`):
 		return p.text()
+	case p.rest == "" || !strings.ContainsRune("0123456789+-.", rune(p.rest[0])):
+		return nil
 	}
 	if number := pythonFloat.FindString(p.rest); number != "" && p.take(number) {
 		return taggedNode("!!float", number)

@@ -71,7 +71,9 @@ func (d Data) scalarType() string {
 		return "!!str"
 	case isBool:
 		return "!!bool"
-	case text == "" || text[0] > '9': // spares the expressions most texts
+	case isDecimal(text):
+		return "!!int"
+	case text == "" || text[0] > '9' || looksLikeAddress(text): // spares the expressions most texts
 		return "!!str"
 	case intSyntax.MatchString(text):
 		return "!!int"
@@ -79,6 +81,16 @@ func (d Data) scalarType() string {
 		return "!!float"
 	}
 	return "!!str"
+}
+
+// isDecimal recognises a positive whole number as every format spells it.
+func isDecimal(text string) bool {
+	return text != "" && text[0] != '0' && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
+}
+
+// looksLikeAddress is a quick test for texts that start like a number and are none.
+func looksLikeAddress(text string) bool {
+	return (strings.Count(text, ".") > 1 || strings.Contains(text, "::")) && !strings.ContainsAny(text, `,#"'([{`)
 }
 
 func parseInt(text string) (int, bool) {

@@ -148,7 +148,7 @@ func (inv *Inventory) buildScopes(request Request) error {
 
 	// groups are in order of precedence, without all.
 	groupScope := func(groups []*Group) Scope {
-		scope := Scope{world: inv.world}
+		scope := Scope{world: inv.world, layers: make([]layer, 0, len(groups)+2)}
 		scope.push(layer{kind: "group", name: "all", vars: inv.All.vars})
 		for _, group := range groups {
 			scope.push(layer{kind: "group", name: group.Name, vars: group.vars})

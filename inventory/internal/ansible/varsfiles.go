@@ -99,9 +99,9 @@ func (f *varsFiles) layer(dir int, name string) layer {
 	for _, stem := range []string{name, name + ".sops"} {
 		if entry := listing.first(stem); entry != "" && result.err == nil {
 			result.err = result.vars.addTree(f.reader, filepath.Join(listing.Path, entry))
+			listing.read[name] = result
 		}
 	}
-	listing.read[name] = result
 	return result
 }
 
