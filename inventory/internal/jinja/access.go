@@ -79,7 +79,7 @@ func (e *evaluator) find(value, key any) (item any, found bool, err error) {
 	}
 	at, ok := integer(key)
 	if !ok {
-		return nil, false, firm(firstFailure(key))
+		return nil, false, firstFailure(key)
 	}
 	items, _ := sequence(value)
 	if is[string](value) {

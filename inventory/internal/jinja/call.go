@@ -94,6 +94,16 @@ func (c *call) list(value any) []any {
 	return items
 }
 
+// settled refuses a list or mapping with something undefined inside, for the
+// functions in which Ansible trips over that whether or not it matters.
+func (c *call) settled(value any) any {
+	if is[[]any](value) || is[tuple](value) || is[Mapping](value) {
+		_, err := c.finish(value, 0)
+		c.fail(firm(err))
+	}
+	return value
+}
+
 func (c *call) bind(params string, args arguments) error {
 	var names, required []string
 	var moreValues, moreKeywords bool

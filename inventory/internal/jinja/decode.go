@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 )
@@ -18,6 +17,9 @@ var (
 	errNotYAML = errors.New("the text is not one valid YAML document")
 )
 
+// jsonEscape finds a surrogate pair, half of one, or an escaped backslash.
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\ud[89a-f]..|\\\\`)
+
 func fromJSON(c *call) (any, error) {
 	text := c.mustText(c.input)
 	if err := c.spend(len(text) * stepCost); err != nil {
@@ -25,6 +27,11 @@ func fromJSON(c *call) (any, error) {
 	}
 	if !json.Valid([]byte(text)) {
 		return nil, errNotJSON
+	}
+	for _, escape := range jsonEscape.FindAllString(text, -1) {
+		if len(escape) == len(`\ud800`) { // Python keeps it; Go would replace it
+			return nil, unsupported("JSON with half a surrogate pair")
+		}
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
@@ -44,8 +51,8 @@ func (c *call) readJSON(decoder *json.Decoder, depth int) (any, error) {
 	case json.Number:
 		return parseNumber(next.String())
 	case string:
-		if strings.ContainsRune(next, utf8.RuneError) || strings.HasPrefix(next, "__ansible_") {
-			return nil, unsupported("JSON with a lone surrogate or one of Ansible's own tags")
+		if strings.HasPrefix(next, "__ansible_") {
+			return nil, unsupported("JSON with one of Ansible's own tags")
 		}
 	case json.Delim:
 		parts := []any{}

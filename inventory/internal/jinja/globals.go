@@ -69,7 +69,11 @@ func dictFunction(c *call) (any, error) {
 			parts = append(parts, key, dict.values[key])
 		}
 	} else {
-		for _, item := range c.list(source) {
+		items, err := c.items(source)
+		if err != nil {
+			return nil, firm(err)
+		}
+		for _, item := range items {
 			pair, err := c.items(item)
 			if err != nil {
 				return nil, firm(err)

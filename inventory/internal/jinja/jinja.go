@@ -69,7 +69,9 @@ func Print(value any) string {
 	if text, ok := value.(string); ok {
 		return text
 	}
-	p := printer{evaluator: &evaluator{}, limit: maxWork}
+	// Escapes and punctuation make the largest result of Render this much larger.
+	const room = 5 * maxWork
+	p := printer{evaluator: &evaluator{work: -room}, limit: room}
 	if err := p.python(value, 0); err != nil {
 		return "<" + err.Error() + ">"
 	}

@@ -92,19 +92,14 @@ func (c *call) mergeLists(old, added []any, how string) ([]any, error) {
 	return old, nil
 }
 
-// pairs converts each entry of the input.
-func (c *call) pairs(convert func(key string, value any) (any, error)) (any, error) {
+func dictToItems(c *call) (any, error) {
+	keyName, valueName := c.text("key_name", "key"), c.text("value_name", "value")
 	dict, err := c.entries(c.input)
 	if err != nil {
 		return nil, err
 	}
-	return each(dict.keys, func(key string) (any, error) { return convert(key, dict.values[key]) })
-}
-
-func dictToItems(c *call) (any, error) {
-	keyName, valueName := c.text("key_name", "key"), c.text("value_name", "value")
-	return c.pairs(func(key string, value any) (any, error) {
-		return c.newDict([]any{keyName, key, valueName, value})
+	return each(dict.keys, func(key string) (any, error) {
+		return c.newDict([]any{keyName, key, valueName, dict.values[key]})
 	})
 }
 

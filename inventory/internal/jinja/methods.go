@@ -42,14 +42,21 @@ var listMethods = map[string]function{
 }
 
 var mappingMethods = map[string]function{
-	"get":  {params: "key default?", run: getMethod},
-	"keys": {run: func(c *call) (any, error) { return c.iterate(c.input) }},
-	"values": {run: func(c *call) (any, error) {
-		return c.pairs(func(_ string, value any) (any, error) { return value, nil })
-	}},
-	"items": {run: func(c *call) (any, error) {
-		return c.pairs(func(key string, value any) (any, error) { return tuple{key, value}, nil })
-	}},
+	"get":    {params: "key default?", run: getMethod},
+	"keys":   {run: func(c *call) (any, error) { return c.iterate(c.input) }},
+	"values": {run: view(func(_ string, value any) any { return value })},
+	"items":  {run: view(func(key string, value any) any { return tuple{key, value} })},
+}
+
+func view(entry func(key string, value any) any) func(*call) (any, error) {
+	return func(c *call) (any, error) {
+		dict, err := c.entries(c.input)
+		if err != nil {
+			// What Ansible does with an undefined entry depends on where the mapping came from.
+			return nil, firm(err)
+		}
+		return each(dict.keys, func(key string) (any, error) { return entry(key, dict.values[key]), nil })
+	}
 }
 
 func (e *evaluator) method(name string, subject any, args arguments) (any, error) {

@@ -22,7 +22,7 @@ func toBool(c *call) (any, error) {
 		text = strings.ToLower(text)
 		return text == "yes" || text == "on" || text == "true" || text == "1", nil
 	}
-	f, _ := number(c.input)
+	f, _ := number(c.settled(c.input))
 	return f == 1, nil
 }
 

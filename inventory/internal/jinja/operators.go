@@ -33,6 +33,10 @@ func (e *evaluator) operate(operator string, left, right any) (any, error) {
 		return e.percentFormat(format, right)
 	}
 	if err := firstFailure(left, right); err != nil {
+		// Python's sequences reject the operand before it can count as undefined.
+		if _, list := sequence(left); list || is[string](left) && operator == "*" {
+			err = firm(err)
+		}
 		return nil, err
 	}
 	a, leftInteger := integer(left)

@@ -100,7 +100,8 @@ func translate(source string) (translated string, classes bool, err error) {
 // size of the compiled expression.
 func inspect(re *syntax.Regexp, text string) (size int, err error) {
 	repeats := re.Op == syntax.OpStar || re.Op == syntax.OpPlus || re.Op == syntax.OpRepeat
-	if repeats && matchesEmpty(re.Sub[0], ^syntax.EmptyOp(0)) {
+	optionalAnchor := re.Op == syntax.OpQuest && assertions[re.Sub[0].Op] != 0
+	if optionalAnchor || repeats && matchesEmpty(re.Sub[0], ^syntax.EmptyOp(0)) {
 		return 0, unsupported("a regular expression that repeats something that may be empty")
 	}
 	if re.Op == syntax.OpEndText && re.Flags&syntax.WasDollar != 0 && strings.HasSuffix(text, "\n") {

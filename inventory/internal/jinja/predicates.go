@@ -29,9 +29,9 @@ var predicates = map[string]function{
 	">": relation(">"), "gt": relation(">"), "greaterthan": relation(">"),
 	"<=": relation("<="), "le": relation("<="),
 	">=": relation(">="), "ge": relation(">="),
-	"in": relation("in"),
 
-	"contains": {params: "value", run: func(c *call) (any, error) { return c.contains(c.input, c.named["value"]) }},
+	"in":       {params: "seq", run: func(c *call) (any, error) { return c.member(c.input, c.named["seq"]) }},
+	"contains": {params: "value", run: func(c *call) (any, error) { return c.member(c.named["value"], c.input) }},
 	"truthy":   {run: func(c *call) (any, error) { return c.truth(c.input) }},
 	"falsy": {run: func(c *call) (any, error) {
 		holds, err := c.truth(c.input)
@@ -80,8 +80,18 @@ func isCollection(value any) bool {
 
 func relation(operator string) function {
 	return function{params: "other", run: func(c *call) (any, error) {
-		return c.relate(operator, c.input, c.named["other"])
+		return c.relate(operator, c.settled(c.input), c.settled(c.named["other"]))
 	}}
+}
+
+func (c *call) member(item, container any) (any, error) {
+	if items, ok := sequence(container); ok {
+		for _, other := range items {
+			c.settled(other)
+		}
+		c.fail(c.spend(len(items)))
+	}
+	return c.contains(container, c.settled(item))
 }
 
 // quantifier stops at the first item whose truth is decisive.
