@@ -174,7 +174,7 @@ func (c *call) operands() (a, b []any, identities []string, sets bool) {
 		return nil, nil, nil, true
 	}
 	identities, sets = c.identities(slices.Concat(a, b))
-	if !sets && !(is[[]any](c.input) && is[[]any](c.named["b"])) {
+	if !sets && (!is[[]any](c.input) || !is[[]any](c.named["b"])) {
 		c.fail(unsupported("a set operation on nested items, other than between two lists,"))
 	}
 	for _, item := range slices.Concat(a, b) {
