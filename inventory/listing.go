@@ -36,7 +36,8 @@ func Read(options Options) (*Listing, error) {
 }
 
 // WriteJSON writes what ansible-inventory --list does. Templates and inline
-// vaults stay as they were written; encrypted files appear decrypted.
+// vaults stay as they were written; encrypted files appear decrypted. After an
+// error, what was written is incomplete.
 func (l *Listing) WriteJSON(w io.Writer) error { return publicError(l.inventory.WriteListing(w)) }
 
 // Host returns a host's variables with their templates evaluated. One that

@@ -54,7 +54,7 @@ func TestTemplatesThatCannotEnd(t *testing.T) {
 		{"v: 'a{{ w }}'\nw: 'b{{ x }}'\nx: '{{ gone }}'", "v: uses x (group_vars/all.yml:3), which is a template that needs gone"},
 		{"v: '{{ ansible_play_hosts | default([]) }}'", "only while a playbook runs"},
 		{chain(200, "'a{{ NEXT }}'"), "more than 100 templates"},
-		{chain(45, "['{{ NEXT }}', '{{ NEXT }}']"), "more than 300000 values"},
+		{chain(45, "['{{ NEXT }}', '{{ NEXT }}']"), "more than 100000 values"},
 		{chain(60, "'{{ NEXT }}{{ NEXT }}'"), "cannot be evaluated"},
 		{chain(60, "'{{ NEXT | default(1) }}{{ NEXT }}{{ gone }}'"), "undefined"},
 	} {

@@ -1,6 +1,7 @@
 package ansible
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
 
@@ -16,11 +17,18 @@ type iniReader struct {
 	sections *yaml.Node
 	kind     string     // hosts, vars or children
 	body     *yaml.Node // of the current section
-	items    int
 }
 
 func parseINI(raw []byte, name string) (Data, error) {
 	text, lossy := decodeText(raw)
+	// As in checkDensity, memory grows with items. A section costs as much as several.
+	items := 0
+	for _, mark := range []string{"\n", "=", ",", "'", `"`, "[", "[", "["} {
+		items += bytes.Count(text, []byte(mark))
+	}
+	if items > maxFileItems {
+		return Data{}, tooDense(name)
+	}
 	r := iniReader{at: Position{File: name}, sections: &yaml.Node{Kind: yaml.SequenceNode}}
 	r.open("ungrouped", "hosts")
 	for line := range strings.SplitSeq(string(text), "\n") {
@@ -30,9 +38,6 @@ func parseINI(raw []byte, name string) (Data, error) {
 		}
 		if err := r.readLine(line); err != nil {
 			return Data{}, err
-		}
-		if r.items++; r.items > maxFileItems {
-			return Data{}, tooDense(name)
 		}
 	}
 	check := treeCheck{file: name, lossy: lossy}
@@ -76,7 +81,8 @@ func (r *iniReader) readLine(line string) error {
 		if key = strings.TrimSpace(key); !found || key == "" {
 			return r.at.Errorf("write name=value", "a line in a :vars section has no name or no =")
 		}
-		return r.addVariable(r.body, key, strings.TrimSpace(value))
+		r.add(r.body, key, parseLiteral(strings.TrimSpace(value), r.at.Line))
+		return nil
 	case "children":
 		name, _, _ := strings.Cut(line, "#")
 		if name = strings.TrimSpace(name); strings.ContainsAny(name, " \t:]=") {
@@ -102,31 +108,24 @@ func (r *iniReader) readHost(line string) error {
 	case strings.Contains(line, noBreakSpace+"ansible_"):
 		return noBreakSpaces(r.at)
 	}
-	vars := &yaml.Node{Kind: yaml.MappingNode}
+	vars := &yaml.Node{Kind: yaml.MappingNode, Content: make([]*yaml.Node, 0, 2*len(words[1:]))}
 	for _, word := range words[1:] {
 		key, value, found := strings.Cut(word, "=")
 		if !found || key == "" {
 			return r.at.Errorf("write name=value with no spaces around =, quote a value that holds spaces, and start a comment with #",
 				"a word after the host is not of the form name=value")
 		}
-		if err := r.addVariable(vars, key, value); err != nil {
-			return err
-		}
+		r.add(vars, key, parseLiteral(value, r.at.Line))
 	}
 	r.add(r.body, words[0], vars)
 	return nil
 }
 
-func (r *iniReader) addVariable(mapping *yaml.Node, key, text string) error {
-	if r.items += 1 + strings.Count(text, ",") + strings.Count(text, "["); r.items > maxFileItems {
-		return tooDense(r.at.File)
-	}
-	r.add(mapping, key, parseLiteral(text, r.at.Line))
-	return nil
-}
-
 // splitShell splits a line as Python's shlex does, where # starts a comment even inside a word.
 func splitShell(line string) (words []string, closed bool) {
+	if !strings.ContainsAny(line, `"'\#`) {
+		return strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || r == '\t' }), true
+	}
 	var word strings.Builder
 	var quote rune
 	inWord, escaped := false, false

@@ -15,6 +15,6 @@ const (
 	maxNameBytes     = 255
 
 	maxTemplateDepth  = 100             // variables that refer to variables
-	maxTemplateValues = 300_000         // handed to or taken from templates, for one read
+	maxTemplateValues = 100_000         // handed to or taken from templates, for one read
 	programTimeout    = 2 * time.Minute // for sops and a password script
 )

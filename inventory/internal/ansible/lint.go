@@ -210,7 +210,7 @@ func (l *linter) clearText(key string, d Data, isSecret bool) {
 	text := d.Literal()
 	_, isSwitch := booleans[text]
 	isSecret = isSecret && !isSwitch && (d.isUnsafe() || !jinja.IsTemplate(text))
-	if !d.secret && (isSecret || strings.ContainsAny(text, " =@") && len(secretSpans(text)) > 0) {
+	if !d.secret && (isSecret || len(secretSpans(text)) > 0) {
 		l.report("clear-text-secret", "warning", d.at, "encrypt it with ansible-vault or sops, or use lookup('env', …)", "%s holds a secret in clear text", SafeKey(key))
 	}
 }

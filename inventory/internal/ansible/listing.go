@@ -60,13 +60,7 @@ func namesAsKeys(list *yaml.Node) *yaml.Node {
 
 // WriteListing writes what ansible-inventory --list does.
 func (inv *Inventory) WriteListing(w io.Writer) error {
-	// Whatever can fail is done before the first byte is written.
-	encoder := listingEncoder{merge: inv.world.reader.Config.merge, known: make(map[*Data]string, len(inv.Hosts))}
-	for _, host := range inv.Hosts {
-		if _, err := encoder.variables(host); err != nil {
-			return err
-		}
-	}
+	encoder := listingEncoder{merge: inv.world.reader.Config.merge, known: map[*Data]string{}}
 	out := bufio.NewWriterSize(w, 64<<10) // it keeps the first error for Flush
 	write := func(texts ...string) {
 		for _, text := range texts {
@@ -76,7 +70,10 @@ func (inv *Inventory) WriteListing(w io.Writer) error {
 	write("{\n    \"_meta\": {\n        \"hostvars\": {")
 	hostSeparator := "\n"
 	for _, name := range slices.Sorted(maps.Keys(inv.hosts)) {
-		variables, _ := encoder.variables(inv.hosts[name])
+		variables, err := encoder.variables(inv.hosts[name])
+		if err != nil {
+			return err
+		}
 		if len(variables) == 0 {
 			continue
 		}
@@ -122,9 +119,10 @@ type listingEncoder struct {
 }
 
 type listedVariable struct {
-	name string
-	data *Data
-	line string
+	name     string
+	data     *Data
+	isShared bool // other hosts inherit it too
+	line     string
 }
 
 const variableIndent = "                "
@@ -134,7 +132,7 @@ func (e *listingEncoder) variables(host *Host) ([]listedVariable, error) {
 	all := e.buffer[:0]
 	for _, layer := range slices.Backward(host.Scope.layers) {
 		for name, definitions := range layer.vars {
-			all = append(all, listedVariable{name: name, data: &definitions[len(definitions)-1]})
+			all = append(all, listedVariable{name: name, data: &definitions[len(definitions)-1], isShared: layer.kind != "host"})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b listedVariable) int { return strings.Compare(a.name, b.name) })
@@ -152,7 +150,7 @@ func (e *listingEncoder) variables(host *Host) ([]listedVariable, error) {
 			if fault, ok := errors.AsType[*Error](err); ok {
 				return nil, fault.Errorf(fault.Fix, "%s: %s", SafeKey(variable.name), fault.Message)
 			}
-			if line = encodeJSON(variable.name, "") + ": " + encodeJSON(value, variableIndent); !isMerged {
+			if line = encodeJSON(variable.name, "") + ": " + encodeJSON(value, variableIndent); variable.isShared && !isMerged {
 				e.known[variable.data] = line
 			}
 		}

@@ -30,6 +30,9 @@ func namesSecret(name string) bool { return strings.HasPrefix(name, "vault_") ||
 
 // secretSpans finds the secrets inside a text, but not the templates that stand for them.
 func secretSpans(text string) [][2]int {
+	if !strings.ContainsAny(text, " \t=@") {
+		return nil
+	}
 	var spans [][2]int
 	for _, match := range secretInText.FindAllStringSubmatchIndex(text, -1) {
 		span := [2]int{max(match[2], match[4]), max(match[3], match[5])}

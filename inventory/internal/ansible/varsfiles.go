@@ -29,6 +29,7 @@ type varsFiles struct {
 // varsListing is listed once, which spares several system calls a host.
 type varsListing struct {
 	VarsDir
+	owners   map[string]bool // whom the names may be for, to answer most hosts at once
 	names    map[string]bool
 	read     map[string]layer
 	err      error
@@ -44,12 +45,15 @@ func newVarsFiles(request Request, kind string) *varsFiles {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 			continue
 		}
-		listing := varsListing{VarsDir: dir, names: map[string]bool{}, read: map[string]layer{}, siblings: request.Siblings}
+		listing := varsListing{VarsDir: dir, names: map[string]bool{}, owners: map[string]bool{}, read: map[string]layer{}, siblings: request.Siblings}
 		if err != nil {
 			listing.err = unreadable(request.Reader.display(dir.Path), err)
 		}
 		for _, entry := range entries {
-			listing.names[entry.Name()] = true
+			name := entry.Name()
+			stem := strings.TrimSuffix(name, filepath.Ext(name))
+			listing.names[name] = true
+			listing.owners[name], listing.owners[stem], listing.owners[strings.TrimSuffix(stem, ".sops")] = true, true, true
 		}
 		files.dirs = append(files.dirs, listing)
 	}
@@ -96,6 +100,9 @@ func (f *varsFiles) layer(dir int, name string) layer {
 		return result
 	}
 	result = layer{kind: f.kind, name: name, skipped: listing.SkippedByAnsible, err: listing.err}
+	if !listing.owners[name] {
+		return result
+	}
 	for _, stem := range []string{name, name + ".sops"} {
 		if entry := listing.first(stem); entry != "" && result.err == nil {
 			result.err = result.vars.addTree(f.reader, filepath.Join(listing.Path, entry))
