@@ -8,10 +8,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/fetch"
+	"github.com/k3deck/k3deck/ops/internal/localfile"
 	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/sim"
 )
@@ -40,9 +43,10 @@ func OpenDemo(options Options) (*Session, error) {
 		err = buildDemoFleet(hosts, dir)
 	}
 	var s *Session
+	workDir := options.Inventory.Dir
 	if err == nil {
 		// The demo reads no inventory of the user's, but -e lets settings be tried on it.
-		options.Inventory = inventory.Options{Sources: []string{filepath.Join(dir, "inventory")}, PlaybookDir: dir, ExtraVars: options.Inventory.ExtraVars, Dir: options.Inventory.Dir}
+		options.Inventory = inventory.Options{Dir: dir, ExtraVars: withAbsoluteFiles(options.Inventory.ExtraVars, workDir)}
 		s, err = openSimulated(options, hosts, dir)
 	}
 	if err != nil {
@@ -50,11 +54,23 @@ func OpenDemo(options Options) (*Session, error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	hosts.SetSpeed(speed)
+	s.workDir = workDir
 	s.close = func() {
 		hosts.Close()
 		_ = os.RemoveAll(dir)
 	}
 	return s, nil
+}
+
+func withAbsoluteFiles(extraVars []string, workDir string) []string {
+	extraVars = slices.Clone(extraVars)
+	for i, text := range extraVars {
+		if file, ok := strings.CutPrefix(text, "@"); ok {
+			file, _ = filepath.Abs(localfile.Resolve(file, workDir))
+			extraVars[i] = "@" + file
+		}
+	}
+	return extraVars
 }
 
 // openSimulated opens the inventory in dir. Hosts come into being, bare, when first named.

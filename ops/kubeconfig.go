@@ -86,7 +86,7 @@ func (s *Session) access(ctx context.Context, name string, findings *finding.Lis
 func (s *Session) kubeconfigFile(t *target, request KubeconfigRequest) string {
 	switch {
 	case request.OutputFile != "":
-		return localfile.Resolve(request.OutputFile, s.options.Inventory.Dir)
+		return localfile.Resolve(request.OutputFile, s.workDir)
 	case !request.Merge:
 		return filepath.Join(t.Root, ".kubeconfigs", t.Name+".yaml")
 	case s.Simulated(): // the demo keeps out of the user's own file

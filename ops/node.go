@@ -92,18 +92,12 @@ func (s *Session) observeMatching(ctx context.Context, cluster, pattern string) 
 	return t, k3s.ObserveHosts(ctx, members, s.secrets), err
 }
 
-// Connect logs in to the matching nodes, so that any question is asked now.
+// Connect does all that Shell does before the shell, so that any question or
+// refusal comes while the terminal is still the caller's.
 func (s *Session) Connect(ctx context.Context, cluster, pattern string) error {
-	_, members, err := s.matching(cluster, pattern)
-	for _, m := range members {
-		// An empty shell needs no sudo, which may be the very thing to be mended.
-		if host, ok := m.Host.(remote.Interactive); ok && err == nil {
-			if _, err = host.Shell(ctx, remote.Terminal{In: strings.NewReader(""), Out: io.Discard}); err != nil {
-				err = fmt.Errorf("%s: %w", m.Name, err)
-			}
-		}
-	}
-	return s.cleanError(err)
+	// An empty shell needs no sudo, which may be the very thing to be mended.
+	_, err := s.Shell(ctx, ShellRequest{Cluster: cluster, Pattern: pattern, In: strings.NewReader(""), Out: io.Discard})
+	return err
 }
 
 // LogsRequest asks for the log of k3s on nodes.

@@ -32,6 +32,13 @@ func TestExec(t *testing.T) {
 
 		w.check(w.run(w.planExec(ExecRequest{Pattern: "s1", Command: []string{"echo", "it's", "$(text)"}})))
 		w.expectText(w.said.String(), `"text":"it's $(text)"`)
+		w.host("s1").SetFile("/key", "-----BEGIN EC PRIVATE KEY-----\nMHcCAQEE\n-----END EC PRIVATE KEY-----\nafter\n")
+		for _, file := range []string{"/key", "/etc/rancher/k3s/k3s.yaml"} {
+			w.check(w.run(w.planExec(ExecRequest{Pattern: "s1", Command: []string{"cat", file}})))
+		}
+		if w.expectText(w.said.String(), `"after"`, "client-key-data: ********"); strings.Contains(w.said.String(), "MHcCAQEE") {
+			t.Error("a private key was shown")
+		}
 		_, err := w.session().PlanExec(w.t.Context(), ExecRequest{Command: []string{"true"}})
 		w.expectError(err, "name the nodes")
 

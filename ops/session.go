@@ -51,6 +51,8 @@ type Session struct {
 	edges    k3s.Edges
 	host     func(*inventory.Cluster, *inventory.Node) (remote.Host, remote.Route, error)
 	close    func()
+	// workDir is where the paths in requests start. "" is the current folder.
+	workDir string
 	// demoDir holds all files of a simulated fleet. It is empty for a real one.
 	demoDir string
 }
@@ -78,7 +80,7 @@ func OpenHistory() (*Session, error) {
 }
 
 func newSession(options Options, stateDir string) *Session {
-	s := &Session{options: options, journals: run.Journals{Dir: filepath.Join(stateDir, "runs")}, secrets: &secret.Masker{}, close: func() {}}
+	s := &Session{options: options, workDir: options.Inventory.Dir, journals: run.Journals{Dir: filepath.Join(stateDir, "runs")}, secrets: &secret.Masker{}, close: func() {}}
 	s.secrets.Add(options.BecomePassword)
 	s.edges.Secrets = s.secrets
 	s.fleet.Store(&inventory.Fleet{})
@@ -95,9 +97,23 @@ func newSession(options Options, stateDir string) *Session {
 		}
 	}
 	if ask != nil {
-		s.options.Inventory.AskVaultPassword = sync.OnceValues(ask) // not again at each Reload
+		s.options.Inventory.AskVaultPassword = remembered(ask)
 	}
 	return s
+}
+
+// remembered keeps an answer, so that Reload does not ask again.
+func remembered(ask func() (string, error)) func() (string, error) {
+	var mu sync.Mutex
+	var answer string
+	return func() (_ string, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if answer == "" {
+			answer, err = ask()
+		}
+		return answer, err
+	}
 }
 
 func (s *Session) setFleet(fleet *inventory.Fleet) {

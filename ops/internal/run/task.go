@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/k3deck/k3deck/ops/internal/secret"
 	"github.com/k3deck/k3deck/ops/report"
 )
 
@@ -25,6 +26,7 @@ type Task struct {
 
 	mu      sync.Mutex
 	lines   int
+	keys    secret.KeyLines
 	waiting string
 }
 
@@ -40,6 +42,7 @@ func (t *Task) Log(line string) {
 	t.mu.Lock()
 	t.lines++
 	lines := t.lines
+	line = t.keys.Mask(line)
 	t.mu.Unlock()
 	switch {
 	case lines <= maxLogLines:

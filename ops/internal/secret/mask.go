@@ -26,6 +26,7 @@ const minLength = 4
 var (
 	secureToken = regexp.MustCompile(`K10[0-9a-f]{64}::[^\s"']+`)
 	urlPassword = regexp.MustCompile(`(://[^\s:/@]*:)[^\s@]+@`)
+	inlineKey   = regexp.MustCompile(`(client-key-data"?:\s*"?)[\w+/=]+`)
 	privateKey  = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|$)`)
 )
 
@@ -72,6 +73,7 @@ func (m *Masker) Clean(text string) string {
 	text = replacer.Replace(Printable(replacer.Replace(text)))
 	text = secureToken.ReplaceAllString(text, Mask)
 	text = urlPassword.ReplaceAllString(text, "${1}"+Mask+"@")
+	text = inlineKey.ReplaceAllString(text, "${1}"+Mask)
 	return privateKey.ReplaceAllString(text, Mask)
 }
 
@@ -88,6 +90,21 @@ func (m *Masker) currentReplacer() *strings.Replacer {
 		m.replacer = strings.NewReplacer(pairs...)
 	}
 	return m.replacer
+}
+
+// KeyLines masks a private key in output that comes a line at a time. The zero value is ready.
+type KeyLines struct{ inside bool }
+
+// Mask takes each line in turn.
+func (k *KeyLines) Mask(line string) string {
+	wasInside := k.inside
+	if strings.Contains(line, "PRIVATE KEY-----") {
+		k.inside = !strings.Contains(line, "-----END")
+	}
+	if wasInside {
+		return Mask
+	}
+	return line
 }
 
 // Printable removes escape sequences and control characters, except line ends.
