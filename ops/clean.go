@@ -44,6 +44,7 @@ func (s *Session) cleanFindings(findings []report.Finding) []report.Finding {
 	for i := range cleaned {
 		s.clean(&cleaned[i].Message, &cleaned[i].Fix)
 		printable(&cleaned[i].Node, &cleaned[i].File)
+		cleaned[i].Choices = cleanChoices(cleaned[i].Choices)
 		for j := range cleaned[i].Nodes {
 			printable(&cleaned[i].Nodes[j])
 		}
@@ -82,4 +83,27 @@ func (s *Session) cleanStatus(status report.Status) report.Status {
 func (s *Session) cleanSummary(summary *report.RunSummary) {
 	s.clean(&summary.Text)
 	printable(&summary.ID, &summary.Cluster, &summary.Operation)
+}
+
+func (s *Session) cleanEvents(events []report.Event) []report.Event {
+	events = slices.Clone(events)
+	for i := range events {
+		event := &events[i]
+		s.clean(&event.Text)
+		printable(&event.Node, &event.Step, &event.Stage, &event.Cluster, &event.Run)
+		if event.Question != nil {
+			question := *event.Question
+			s.clean(&question.Text)
+			question.Choices, event.Question = cleanChoices(question.Choices), &question
+		}
+	}
+	return events
+}
+
+func cleanChoices(choices []report.Choice) []report.Choice {
+	choices = slices.Clone(choices)
+	for i := range choices {
+		printable(&choices[i].ID, &choices[i].Label)
+	}
+	return choices
 }

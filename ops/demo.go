@@ -86,14 +86,14 @@ func openSimulated(options Options, hosts *sim.Fleet, dir string) (*Session, err
 	return s, s.Reload()
 }
 
-// buildDemoFleet gives the demo its past: dev is bare, prod was installed by
+// buildDemoFleet gives the demo its past: dev is bare, prod and stage were installed by
 // k3deck, and test by a playbook.
 func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 	s, err := openSimulated(Options{Inventory: inventory.Options{Dir: dir, ExtraVars: []string{"k3deck_readonly=false"}}}, hosts, dir)
 	if err != nil {
 		return err
 	}
-	for _, request := range []ApplyRequest{{Cluster: "prod", Limit: "masters"}, {Cluster: "prod"}} {
+	for _, request := range []ApplyRequest{{Cluster: "prod", Limit: "masters"}, {Cluster: "prod"}, {Cluster: "stage"}} {
 		plan, err := s.PlanApply(context.Background(), request)
 		if err != nil {
 			return err
@@ -108,6 +108,12 @@ func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 	}
 
 	const version = "v1.33.4+k3s1"
+	hosts.Host("prod-master-01", "203.0.113.11").Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 5, MinAvailable: 4})
+	stage := hosts.Host("stage-master-01", "192.0.2.111")
+	stage.Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 3, MinAvailable: 2})
+	// One replica that must always be there: its drain is blocked.
+	stage.Deploy(sim.Workload{Namespace: "shop", Name: "db", Replicas: 1, MinAvailable: 1, StartOn: "stage-worker-02"})
+
 	server := hosts.Host("test-master-01", "198.51.100.11")
 	server.InstallByPlaybook(version, nil, "server", "--disable", "traefik", "--write-kubeconfig-mode", "644")
 	var agents []*sim.Host

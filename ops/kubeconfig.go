@@ -68,14 +68,21 @@ func (s *Session) kubeconfig(ctx context.Context, request KubeconfigRequest) (re
 	return result, writeKubeconfig(result.File, access.Credentials, t.Name)
 }
 
-// access asks only the servers: a dead agent must not delay the way to the API.
-func (s *Session) access(ctx context.Context, name string, findings *finding.List) (*target, *k3s.Cluster, k3s.Access, error) {
+// observeServers asks only the servers: a dead agent must not delay the way to the API.
+func (s *Session) observeServers(ctx context.Context, name string) (*target, *k3s.Cluster, error) {
 	t, err := s.resolvedTarget(ctx, name, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	servers := slices.DeleteFunc(t.members, func(m *k3s.Member) bool { return m.Role != inventory.RoleServer })
+	return t, k3s.Observe(ctx, t.Name, servers, s.edges), nil
+}
+
+func (s *Session) access(ctx context.Context, name string, findings *finding.List) (*target, *k3s.Cluster, k3s.Access, error) {
+	t, cluster, err := s.observeServers(ctx, name)
 	if err != nil {
 		return nil, nil, k3s.Access{}, err
 	}
-	servers := slices.DeleteFunc(t.members, func(m *k3s.Member) bool { return m.Role != inventory.RoleServer })
-	cluster := k3s.Observe(ctx, t.Name, servers, s.edges)
 	access, err := cluster.Access(ctx, findings)
 	if err != nil {
 		cluster.Close()

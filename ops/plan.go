@@ -8,11 +8,16 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/run"
 	"github.com/k3deck/k3deck/ops/report"
 )
+
+// repeats has the operations that only do what is left when they are run again.
+var repeats = map[string]string{"apply": "apply", "destroy": "destroy", "drain": "node drain", "remove": "node remove", "restore": "snapshot restore"}
 
 // draft is a plan while an operation puts it together.
 type draft struct {
@@ -23,6 +28,8 @@ type draft struct {
 	findings  finding.List
 	losses    []string
 	needsName bool
+	route     []report.Hop
+	aftermath func(context.Context) string
 	noLock    bool
 }
 
@@ -33,9 +40,10 @@ type Plan struct {
 	phases  []run.Phase
 	shown   report.Plan
 	// readOnly is why nothing may be changed, or nil.
-	readOnly error
-	lock     *run.Lock
-	started  atomic.Bool
+	readOnly  error
+	lock      *run.Lock
+	aftermath func(context.Context) string
+	started   atomic.Bool
 }
 
 func (s *Session) newPlan(ctx context.Context, d draft) (*Plan, error) {
@@ -52,9 +60,9 @@ func (s *Session) newPlan(ctx context.Context, d draft) (*Plan, error) {
 			d.findings.Add(report.Warning, "ssh-option", m.Name, "%s", warning)
 		}
 	}
-	return &Plan{session: s, cluster: d.cluster, phases: d.phases, lock: lock, readOnly: s.cleanError(s.refuseIfReadOnly(d.target.Cluster)), shown: s.cleanPlan(report.Plan{
+	return &Plan{session: s, cluster: d.cluster, phases: d.phases, lock: lock, aftermath: d.aftermath, readOnly: s.cleanError(s.refuseIfReadOnly(d.target.Cluster)), shown: s.cleanPlan(report.Plan{
 		Cluster: d.target.Name, Operation: d.operation, Steps: run.Describe(d.phases),
-		Findings: mergeRepeats(d.findings), Losses: d.losses, NeedsName: d.needsName,
+		Findings: mergeRepeats(d.findings), Losses: d.losses, NeedsName: d.needsName, Route: d.route,
 	})}, nil
 }
 
@@ -111,33 +119,23 @@ func (p *Plan) Start(ctx context.Context, confirmName string) (*Run, error) {
 	s := p.session
 	started, err := run.Start(ctx, run.Config{
 		Plan: p.shown, Phases: p.phases, Journals: s.journals, Clean: s.secrets.Clean, Attended: s.options.Ask != nil,
-		Lock: p.lock, Finish: p.cluster.Close,
+		Lock: p.lock, Finish: p.cluster.Close, Aftermath: p.aftermath, Repeat: repeats[p.shown.Operation],
+		Attachable: !s.Simulated(), Hindrance: s.agentGone, UseAgent: s.useAgent,
 	})
 	if err != nil {
 		p.started.Store(false)
 		return nil, s.cleanError(err)
 	}
-	return &Run{run: started}, nil
+	return &Run{id: started.ID, plan: p.shown, run: started}, nil
 }
 
-// Run is a plan in progress. It goes on whether or not anything watches it.
-type Run struct{ run *run.Run }
-
-// ID names the run in the history.
-func (r *Run) ID() string { return r.run.ID }
-
-// Next returns the events after the first n, and waits if there are none yet.
-// It returns none once the run has ended or ctx is done.
-func (r *Run) Next(ctx context.Context, n int) []report.Event { return r.run.Next(ctx, n) }
-
-// Answer settles an open question with the ID of one of its choices.
-func (r *Run) Answer(questionID, choiceID string) error { return r.run.Answer(questionID, choiceID) }
-
-// Stop ends the run at the next safe point: nodes that have begun their steps finish them.
-func (r *Run) Stop() { r.run.Stop() }
-
-// Cancel ends the run now. A restart that a node has begun goes on there by itself.
-func (r *Run) Cancel() { r.run.Cancel() }
-
-// Wait blocks until the run has ended. It returns nil if every step was done.
-func (r *Run) Wait() error { return r.run.Wait() }
+// commandLine spells a command that reads the same inventory, ready to be pasted.
+func (s *Session) commandLine(args ...string) string {
+	if s.Simulated() {
+		return "k3deck demo " + shellquote.Join(args...)
+	}
+	for _, source := range s.options.Inventory.Sources {
+		args = append(args, "-i", source)
+	}
+	return "k3deck " + shellquote.Join(args...)
+}

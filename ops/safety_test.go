@@ -97,7 +97,7 @@ func TestRebuiltHostIsToldOfItsOldNode(t *testing.T) {
 		w.hosts("s1 a2")
 		w.expectFinding(w.plan(ApplyRequest{}).Report().Findings, report.Note, "unlisted-node", "a1")
 		w.host("a2").SetFile("/proc/sys/kernel/hostname", "a1\n")
-		w.expectBlocked(w.plan(ApplyRequest{}), "stale-node", "kubectl delete node a1")
+		w.expectBlocked(w.plan(ApplyRequest{}), "stale-node", "k3deck node remove dev a2")
 	})
 }
 

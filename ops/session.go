@@ -51,6 +51,9 @@ type Session struct {
 	edges    k3s.Edges
 	host     func(*inventory.Cluster, *inventory.Node) (remote.Host, remote.Route, error)
 	close    func()
+	// agentGone and useAgent are nil for a simulated fleet.
+	agentGone func() string
+	useAgent  func(socket string)
 	// workDir is where the paths in requests start. "" is the current folder.
 	workDir string
 	// demoDir holds all files of a simulated fleet. It is empty for a real one.
@@ -68,7 +71,13 @@ func Open(options Options) (*Session, error) {
 		ConfigFile: options.SSHConfig, AcceptNewHostKeys: options.AcceptNewHostKeys,
 		BecomePassword: options.BecomePassword, Ask: s.cleanAsk(), Secrets: s.secrets,
 	})
-	s.host, s.close = pool.Host, pool.Close
+	s.host, s.close, s.useAgent = pool.Host, pool.Close, pool.UseAgent
+	s.agentGone = func() string {
+		if pool.AgentGone() {
+			return "paused: the SSH agent that logged in has gone, so a node that drops could not be reached again; attach from a log-in that has the agent, and resume"
+		}
+		return ""
+	}
 	s.edges.Connect = kube.Connect
 	s.edges.Fetcher = &fetch.Fetcher{Transport: fetch.NewTransport(), CacheDir: filepath.Join(userDir("XDG_CACHE_HOME", ".cache"), "downloads")}
 	return s, nil
@@ -168,11 +177,7 @@ func (s *Session) Journal(id string) (report.Journal, error) {
 	// It was clean when written, but a file can be edited.
 	s.cleanSummary(&journal.RunSummary)
 	journal.Plan = s.cleanPlan(journal.Plan)
-	for i := range journal.Events {
-		event := &journal.Events[i]
-		s.clean(&event.Text)
-		printable(&event.Node, &event.Step, &event.Stage, &event.Cluster, &event.Run)
-	}
+	journal.Events = s.cleanEvents(journal.Events)
 	return journal, s.cleanError(err)
 }
 

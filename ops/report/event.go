@@ -11,11 +11,13 @@ const (
 	Running State = "running"
 	Done    State = "done"
 	Failed  State = "failed"
-	// Skipped is a step that was never started, because the run ended first.
+	// Skipped is a step that was never started, because the run ended first or its node was skipped.
 	Skipped State = "skipped"
 	// Stopping is a run that was told to end at the next safe point.
 	Stopping State = "stopping"
 	Stopped  State = "stopped"
+	// Paused is a run that starts no other node until it is resumed.
+	Paused State = "paused"
 	// Interrupted is a run whose process ended before the run did.
 	Interrupted State = "interrupted"
 )

@@ -58,7 +58,7 @@ func Blocked(findings []Finding) bool {
 }
 
 // Choice is one answer to a question or a finding. The ID of a finding's
-// choice is also the name of the command-line flag that makes it.
+// choice is also the command-line flag that makes it, as NAME or NAME=VALUE.
 type Choice struct {
 	ID    string `json:"id"`
 	Label string `json:"label"`
@@ -84,10 +84,20 @@ type Plan struct {
 	Operation string    `json:"operation"`
 	Steps     []Step    `json:"steps"`
 	Findings  []Finding `json:"findings"`
+	// Route is the versions that an upgrade goes through, in order.
+	Route []Hop `json:"route,omitempty"`
 	// Losses lists the data that the plan destroys.
 	Losses []string `json:"losses,omitempty"`
 	// NeedsName is set when the cluster's name must be typed to run the plan.
 	NeedsName bool `json:"needs_name,omitempty"`
+}
+
+// Hop is one version on an upgrade's route.
+type Hop struct {
+	Version string   `json:"version"`
+	Nodes   []string `json:"nodes"`
+	// Why explains a version other than the target.
+	Why string `json:"why,omitempty"`
 }
 
 // Nodes lists the nodes that the plan changes, in order of their first step.

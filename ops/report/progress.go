@@ -86,10 +86,10 @@ func (p *Progress) Apply(e Event) {
 func (p *Progress) applyToRun(e Event) {
 	p.Text = e.Text
 	switch {
-	case e.State == Running:
+	case e.State == Running && p.Started.IsZero():
 		p.State, p.Started = Running, e.Time
-	case e.State == Stopping:
-		p.State = Stopping
+	case e.State == Running, e.State == Stopping, e.State == Paused:
+		p.State = e.State
 	case e.State.Ended():
 		p.State, p.Ended, p.Questions = e.State, e.Time, nil
 		for _, node := range p.Nodes {

@@ -230,7 +230,8 @@ func (c checker) change(t *testing.T) {
 		{"apply", "bad", good, bad, "undone", good},
 		{"undo", "good", "", "", "undone", ""},
 	} {
-		since := c.do(t, k3s.ChangeCall(step.verb, step.id, "k3s", time.Minute, node.File{Path: dropIn, Mode: "600", Old: step.old, New: step.text})).Get("now")
+		job := k3s.Job{Kind: "files", Steady: 5, Files: []node.File{{Path: dropIn, Mode: "600", Old: step.old, New: step.text}}}
+		since := c.do(t, k3s.ChangeCall(step.verb, step.id, "k3s", time.Minute, job)).Get("now")
 		var look remote.Facts
 		await(t, "the change to end", func() bool {
 			look = c.do(t, k3s.ServiceCall("look", "k3s", since, step.id))

@@ -21,6 +21,8 @@ type api struct {
 	// servers is in order of preference: the last that answered comes first.
 	servers []*apiServer
 	names   map[*Member]string
+	// snapshot is the last that this run saved.
+	snapshot string
 }
 
 type apiServer struct {
@@ -66,6 +68,25 @@ func (a *api) leaving(m *Member) {
 
 func (a *api) others(m *Member) []*apiServer {
 	return slices.DeleteFunc(slices.Clone(a.servers), func(s *apiServer) bool { return s.member == m })
+}
+
+// name records the Node of a host that cannot be asked.
+func (a *api) name(m *Member, nodeName string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.names[m] = nodeName
+}
+
+func (a *api) savedSnapshot(name string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.snapshot = name
+}
+
+func (a *api) lastSnapshot() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.snapshot
 }
 
 func (a *api) nodeName(m *Member) string {
@@ -139,9 +160,13 @@ func (s *apiServer) credentials() (kube.Credentials, error) {
 }
 
 // node returns the member's Node as it is now, or nil.
-func (a *api) node(ctx context.Context, m *Member) (found *kube.Node, err error) {
+func (a *api) node(ctx context.Context, m *Member) (*kube.Node, error) {
+	return a.nodeNamed(ctx, a.nodeName(m))
+}
+
+func (a *api) nodeNamed(ctx context.Context, name string) (found *kube.Node, err error) {
 	err = a.do(ctx, func(client *kube.Client) (err error) {
-		found, err = client.Node(ctx, a.nodeName(m))
+		found, err = client.Node(ctx, name)
 		return err
 	})
 	return found, err

@@ -1,6 +1,6 @@
-# k3s-change apply|undo RUN UNIT SECONDS JOB [PATH MODE OLD NEW]...
-# Stages the files and their backups, and hands the swap and the restart to systemd,
-# so that a lost connection cannot leave them half done. JOB is the text of job.sh.
+# k3s-change apply|undo ID UNIT SECONDS JOB [NAME=VALUE]... -- [PATH MODE OLD NEW]...
+# Stages a job's parameters, its files and their backups, and hands the job to systemd,
+# so that a lost connection cannot leave it half done. JOB is the text of job.sh.
 verb=$1 dir=$STATE/backup/$2 unit=$3 seconds=$4 job=$5
 shift 5
 ! change_running || fail "another change is at work on this host; plan again when it has ended"
@@ -13,8 +13,14 @@ check() {
 }
 
 if [ "$verb" = apply ]; then
+  (umask 077 && mkdir -p "$dir/param") || fail "cannot create $dir; check that its disk is writable and not full"
+  while [ "$1" != -- ]; do
+    printf '%s\n' "${1#*=}" >"$dir/param/${1%%=*}" || fail "cannot write in $dir; check that its disk is not full"
+    case $1 in staged=*) [ -x "${1#*=}" ] || fail "the staged binary ${1#*=} is gone; plan again" ;; esac
+    shift
+  done
+  shift
   check "$@"
-  (umask 077 && mkdir -p "$dir") || fail "cannot create $dir; check that its disk is writable and not full"
   paths=""
   while [ $# -gt 0 ]; do
     mkdir -p "$dir/old${1%/*}"
@@ -28,7 +34,7 @@ if [ "$verb" = apply ]; then
   [ -z "$paths" ] || echo "the old files are kept in $dir/old" >&2
 fi
 
-rm -f "$dir/result"
+rm -f "$dir/result" "$dir/log" "$dir/errors"
 say now "$(date +%s)"
 systemd-run -q --collect --unit k3deck-change /bin/sh "$dir/job.sh" "$verb" "$dir" "$unit.service" "$seconds" "$RUNTIME"
 

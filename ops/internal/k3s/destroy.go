@@ -35,6 +35,11 @@ func UninstallCall(binary, unitName, dataDir string, hadData bool) remote.Call {
 // PlanDestroy returns the phases that uninstall k3s from the selected hosts,
 // and the data that goes with it. If servers remain, the cluster lives on.
 func (c *Cluster) PlanDestroy(findings *finding.List) (phases []run.Phase, losses []string) {
+	return c.planUninstall(nil, findings)
+}
+
+// planUninstall drains each node first if it has a drainer.
+func (c *Cluster) planUninstall(d *drainer, findings *finding.List) (phases []run.Phase, losses []string) {
 	staying := c.where(func(m *Member) bool { return !m.Selected && (m.Err != nil || c.holds(m)) })
 	leavingServers := c.where(func(m *Member) bool { return m.Selected && m.isServer() && c.holds(m) })
 	survives := slices.ContainsFunc(staying, (*Member).isServer)
@@ -50,7 +55,7 @@ func (c *Cluster) PlanDestroy(findings *finding.List) (phases []run.Phase, losse
 		for _, name := range c.unlistedNodes() {
 			if c.Nodes[name].Server {
 				findings.Add(report.Error, "unlisted-server", "", "the cluster has a server, %s, that the inventory does not list", name).
-					Fix("list it, so that it is either destroyed too or left with a quorum; if it is gone, run `kubectl delete node %s`", name)
+					Fix("list it, so that it is either destroyed too or left with a quorum; if it is gone, run `k3deck node remove %s %s`", c.Name, name)
 			}
 		}
 		c.checkUnlisted(report.Warning, "they keep their k3s; add their hosts to the inventory to have them uninstalled too", findings)
@@ -61,17 +66,25 @@ func (c *Cluster) PlanDestroy(findings *finding.List) (phases []run.Phase, losse
 	if survives {
 		servers.Limit = 1
 	}
+	if d != nil {
+		agents.Limit = 1
+	}
 	for _, m := range c.where(func(m *Member) bool { return m.Changeable() && (c.holds(m) || !m.Live.joined()) }) {
 		steps := c.uninstallStep(m, findings)
+		var lane run.Lane
 		if n := c.node(m); survives && n != nil {
-			steps = c.leaveSteps(m, steps)
-			losses = append(losses, m.Name+": its pods stop at once, with no drain")
+			if d != nil {
+				lane = d.drainLane(m, "", kube.ByRun)
+			}
+			if steps = append(lane.Steps, c.leaveSteps(m, m.currentName(), steps)...); len(lane.Steps) == 0 {
+				losses = append(losses, m.Name+": its pods stop at once, with no drain")
+			}
 		}
 		losses = append(losses, m.losses()...)
-		if steps = append(steps, m.Restore()...); m.isServer() {
-			servers.Add(m.Name, steps...)
+		if lane.Node, lane.Steps = m.Name, append(steps, m.Restore()...); m.isServer() {
+			servers.AddLane(lane)
 		} else {
-			agents.Add(m.Name, steps...)
+			agents.AddLane(lane)
 		}
 	}
 	return []run.Phase{agents, servers}, losses
@@ -84,6 +97,13 @@ func (m *Member) losses() []string {
 	}
 	if snapshots := m.Live.within(m.Live.dataDir + "/server/db/snapshots"); len(snapshots) > 0 {
 		losses = append(losses, fmt.Sprintf("%s: etcd snapshots %s", m.Name, listed(snapshots)))
+	}
+	var saved []string
+	for _, snapshot := range m.snapshots() {
+		saved = append(saved, snapshot.Name)
+	}
+	if len(saved) > 0 {
+		losses = append(losses, fmt.Sprintf("%s: k3deck's snapshots %s", m.Name, listed(saved)))
 	}
 	return losses
 }
@@ -116,13 +136,13 @@ func (c *Cluster) uninstallStep(m *Member, findings *finding.List) []run.Step {
 // first: for a server that removes its etcd member, which needs the quorum that
 // it is part of; and once the host is wiped, nothing tells which Node was its.
 // It is deleted again afterwards, as a k3s that restarts in between registers anew.
-func (c *Cluster) leaveSteps(m *Member, uninstall []run.Step) []run.Step {
+func (c *Cluster) leaveSteps(m *Member, name string, uninstall []run.Step) []run.Step {
 	deleteNode := func(ctx context.Context, task *run.Task) error {
 		return task.Await(ctx, deleteNodeTimeout, func(ctx context.Context) (string, error) {
-			err := c.api.do(ctx, func(client *kube.Client) error { return client.DeleteNode(ctx, m.currentName()) })
+			err := c.api.do(ctx, func(client *kube.Client) error { return client.DeleteNode(ctx, name) })
 			var left *kube.Node
 			if err == nil {
-				left, err = c.api.node(ctx, m)
+				left, err = c.api.nodeNamed(ctx, name)
 			}
 			if err != nil {
 				return fmt.Sprintf("the Kubernetes API (%v)", err), nil
@@ -133,11 +153,11 @@ func (c *Cluster) leaveSteps(m *Member, uninstall []run.Step) []run.Step {
 			return "", nil
 		})
 	}
-	leave := run.Step{Name: "leave", Title: "Delete the Node " + m.currentName(), Disruptive: true, Timeout: run.Unbounded, Do: deleteNode}
-	if m.Live.Datastore == "etcd" {
+	leave := run.Step{Name: "leave", Title: "Delete the Node " + name, Disruptive: true, Timeout: run.Unbounded, Do: deleteNode}
+	if m.Live.Datastore == "etcd" || c.Nodes[name].Etcd {
 		leave.Title += ", and its etcd member"
 		leave.Do = func(ctx context.Context, task *run.Task) error {
-			members, up, down := c.etcdHealth(ctx, m)
+			members, up, down := c.etcdHealth(ctx, m, name)
 			if up < (members-1)/2+1 {
 				return fmt.Errorf("the servers that remain would have no quorum, as %s is down; bring that back first", listed(down))
 			}

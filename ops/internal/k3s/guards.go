@@ -33,6 +33,8 @@ func (c *Cluster) checkAnswers(skip bool, needed func(*Member) bool, findings *f
 			}
 		case needed(m) && !skip:
 			findings.AddError(report.Error, "unreachable", m.Name, m.Err).Offer(SkipUnreachable)
+		case m.Selected && !needed(m):
+			findings.Add(report.Warning, "unreachable", m.Name, "nothing is done on the host: %v", m.Err)
 		default:
 			findings.Add(report.Warning, "unreachable", m.Name, "left out: %v", m.Err)
 		}
@@ -107,7 +109,7 @@ func (c *Cluster) checkVersions(source Source, findings *finding.List) {
 		}
 	}
 	findings.Add(report.Warning, "version-drift", "", "k3s_version is %s, but %s is on %s", source.Version, strings.Join(versions, " or "), memberNames(differ)).
-		At(source.versionAt).Fix("apply never changes the version of a node, and new nodes join at the servers' version; upgrade the cluster, or set k3s_version to what it runs")
+		At(source.versionAt).Fix("apply never changes the version of a node, and new nodes join at the servers' version; run `k3deck upgrade`, or set k3s_version to what it runs")
 }
 
 // checkFounding allows a new cluster only when nothing can be left of an old one.

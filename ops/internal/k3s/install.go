@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/k3deck/k3deck/ops/internal/fetch"
 	"github.com/k3deck/k3deck/ops/internal/node"
 	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/run"
@@ -54,7 +55,7 @@ func (p *planner) downloadSteps(m *Member) []run.Step {
 			if err := p.edges.Fetcher.Place(ctx, m.relay(), binary, task.Log); err != nil {
 				return err
 			}
-			return p.checkBinary(ctx, m, binary.URL+binary.File)
+			return m.checkBinary(ctx, binary, p.release.version)
 		},
 	}}
 	if images, ok := p.release.images[arch]; ok {
@@ -73,15 +74,15 @@ func (p *planner) downloadSteps(m *Member) []run.Step {
 }
 
 // checkBinary catches a mirror or a folder that holds another release, checksums and all.
-func (p *planner) checkBinary(ctx context.Context, m *Member, source string) error {
-	facts, err := remote.Do(ctx, m.Host, ObserveCall(defaultDataDir, m.binaryPath()))
+func (m *Member) checkBinary(ctx context.Context, binary fetch.Asset, wanted string) error {
+	facts, err := remote.Do(ctx, m.Host, VersionCall(binary.Path))
 	switch version := facts.Get("version"); {
 	case err != nil:
 		return err
 	case version == "":
-		return fmt.Errorf("%s does not run on the host; if its folder is mounted noexec, set k3s_bin_dir to another", m.binaryPath())
-	case version != p.release.version:
-		return fmt.Errorf("%s is k3s %s, not %s; put the right release there, or change k3s_version", source, version, p.release.version)
+		return fmt.Errorf("%s does not run on the host; check the source, and that its folder is not mounted noexec", binary.Path)
+	case version != wanted:
+		return fmt.Errorf("%s is k3s %s, not %s; put the right release there, or choose that version", binary.URL+binary.File, version, wanted)
 	}
 	return nil
 }

@@ -1,9 +1,18 @@
 # Written by k3deck (format 1). job.sh apply|undo DIR UNIT SECONDS RUNTIME
-# Swaps in the files of DIR/new and restarts UNIT. If that does not stay up, it puts
-# those of DIR/old back. DIR/result then says "applied", "undone" or "broken".
+# Stops UNIT, does the job's work and starts UNIT again. If it does not stay up, the
+# work is undone where that is safe. DIR/result then says:
+#   applied  it runs with the change      undone  it runs without it
+#   broken   it runs neither way          stuck   it does not run, and going back is not safe
 verb=$1 dir=$2 unit=$3 seconds=$4 runtime=$5
 mkdir -p "$runtime"
 echo $$ >"$runtime/change.pid"
+exec 2>>"$dir/errors"
+
+param() { cat "$dir/param/$1" 2>/dev/null; }
+kind=$(param kind) binary=$(param binary) data=$(param data)
+K3S_CONFIG_FILE=$(param config)
+export K3S_CONFIG_FILE
+previous=${binary%/*}/.k3deck-previous
 
 # swap new|old PATHS: a path with no file on that side is removed.
 swap() {
@@ -24,32 +33,82 @@ swap() {
   done
 }
 
-# k3s reports ready before its kubelet starts, so it must also stay up for a while.
-restart() {
+install_binary() {
+  mv -f "$1" "$binary" && sync "$binary" || return 1
+  ! command -v restorecon >/dev/null || restorecon "$binary"
+}
+
+forward() {
+  case $kind in
+    files) swap new "$(cat "$dir/paths")" ;;
+    restart) ;;
+    binary)
+      # If an earlier job died after its swap, the binary to go back to is there already.
+      cmp -s "$(param staged)" "$binary" || ln -f "$binary" "$previous" || return 1
+      install_binary "$(param staged)" || return 1
+      if [ -f "$(param images)" ]; then
+        rm -f "$data/agent/images/"k3s-airgap-images-*
+        mkdir -p "$data/agent/images" && mv "$(param images)" "$data/agent/images/"
+      fi
+      ;;
+    sqlite) tar -C "$data/server" -cf "$(param file)" db ;;
+    certs) "$binary" certificate rotate --data-dir "$data" >&2 ;;
+    restore-sqlite) tar -C "$data/server" -xf "$(param file)" ;;
+    restore-etcd)
+      set --
+      while IFS= read -r flag; do set -- "$@" "$flag"; done <"$dir/param/flags"
+      timeout "$seconds" "$binary" server "$@" --cluster-reset --cluster-reset-restore-path="$(param file)" >&2
+      ;;
+    *) false ;;
+  esac
+}
+
+# A datastore that a newer minor has opened may be unreadable to the older one.
+may_go_back() {
+  case $kind in
+    restore-*) false ;;
+    binary) [ "$(param back)" = always ] || { [ "$(param back)" = if-unopened ] && [ -z "$(find "$data/server/db" -newer "$dir/stopped")" ]; } ;;
+  esac
+}
+
+# The order of the paths loses no setting if the host dies between two; going back, it is reversed.
+backward() {
+  case $kind in
+    files) swap old "$(sed '1!G;h;$!d' "$dir/paths")" ;;
+    binary) [ ! -f "$previous" ] || install_binary "$previous" ;;
+  esac
+}
+
+# k3s reports ready before its kubelet starts, so it must also stay up for a while. In quarter seconds.
+start() {
   systemctl daemon-reload
-  systemctl stop "$unit"
   systemctl reset-failed "$unit" 2>/dev/null
   systemctl start --no-block "$unit"
-  waited=0 steady=0
-  while [ $waited -lt "$seconds" ] || [ $steady -gt 0 ]; do
-    sleep 1
+  waited=0 steady=0 enough=$((4 * $(param steady)))
+  while [ $waited -lt $((4 * seconds)) ] || [ $steady -gt 0 ]; do
+    sleep 0.25
     waited=$((waited + 1)) steady=$((steady + 1))
     state=$(systemctl show -p ActiveState -p NRestarts "$unit")
     case $state in *ActiveState=failed* | *NRestarts=[2-9]*) return 1 ;; esac
     case $state in *ActiveState=active*) ;; *) steady=0 ;; esac
-    [ $steady -lt 5 ] || return 0
+    [ $steady -lt $enough ] || return 0
   done
   return 1
 }
 
-# The order of the paths loses no setting if the host dies between two; going back, it is reversed.
-if [ "$verb" = apply ] && swap new "$(cat "$dir/paths")" && restart; then
+if [ "$verb" = apply ] && systemctl stop "$unit" && touch "$dir/stopped" && forward && start; then
   result=applied
 else
-  journalctl -q -u "$unit" -o cat -n 40 >"$dir/log" 2>/dev/null
-  result=broken
-  ! { swap old "$(sed '1!G;h;$!d' "$dir/paths")" && restart; } || result=undone
+  { journalctl -q -u "$unit" -o cat -n 40 && tail -n 5 "$dir/errors"; } >"$dir/log"
+  result=stuck
+  if may_go_back && systemctl stop "$unit"; then
+    # Asked again now that it is stopped. Whatever happens, k3s is started.
+    ! may_go_back || { backward && result=undone || result=broken; }
+    start || [ $result = stuck ] || result=broken
+  fi
 fi
+# On a full disk even this may fail, so room is made first.
+[ $result = applied ] || [ "$kind" != sqlite ] || rm -f "$(param file)"
 echo "$result" >"$dir/result.new" && mv "$dir/result.new" "$dir/result"
 rm -f "$runtime/change.pid"
 rmdir "$runtime" 2>/dev/null

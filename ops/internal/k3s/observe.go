@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/k3deck/k3deck/ops/internal/remote"
 )
@@ -36,9 +37,10 @@ type Live struct {
 	// Datastore is "etcd", "sqlite", "external", or empty if the host never served.
 	Datastore string
 
-	units      []*unit
-	configFile string
-	dataDir    string
+	units          []*unit
+	configFile     string
+	dataDir        string
+	kubeletExpires time.Time
 	// settings is what k3s would start with now.
 	settings settings
 	facts    remote.Facts
@@ -164,6 +166,7 @@ func (l *Live) readIdentity(dir string) {
 	l.Identity = identityOf([]byte(ca))
 	if block, _ := pem.Decode([]byte(files[dir+"/agent/client-kubelet.crt"])); block != nil {
 		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			l.kubeletExpires = certificate.NotAfter
 			l.NodeName = strings.TrimPrefix(certificate.Subject.CommonName, "system:node:")
 		}
 	}

@@ -99,7 +99,7 @@ done
   for path in /etc/rancher/node/password "$STATE" /etc/systemd/system/k3s*.service.d/k3deck.conf; do
     [ ! -e "$path" ] || say exists "$path"
   done
-  show $shown $registries /etc/rancher/k3s/k3s.yaml
+  show $shown $registries /etc/rancher/k3s/k3s.yaml "$STATE/restoring" "$STATE/snapshots/"*/meta
 }
 
 ! change_running || say changing

@@ -25,6 +25,8 @@ const parallelAgents = 20
 type Options struct {
 	SkipUnreachable bool
 	DropUnlisted    bool
+	// DeadIsFine is for work that needs only the API, or is meant for dead hosts.
+	DeadIsFine bool
 }
 
 // planner decides what apply does. It makes no connection.
@@ -43,7 +45,7 @@ type planner struct {
 // Check reports what stands in the way of any change to the cluster's hosts.
 func (c *Cluster) Check(options Options, findings *finding.List) {
 	founding := len(c.liveServers()) == 0
-	c.checkAnswers(options.SkipUnreachable, func(m *Member) bool { return m.Selected || founding }, findings)
+	c.checkAnswers(options.SkipUnreachable, func(m *Member) bool { return m.Selected && !options.DeadIsFine || founding }, findings)
 	c.checkIdentity(findings)
 	for _, m := range c.where(func(m *Member) bool { return m.Err == nil && (m.Selected || c.holds(m)) }) {
 		m.checkRole(findings)
@@ -63,7 +65,7 @@ func (c *Cluster) PlanApply(ctx context.Context, source Source, options Options,
 	}
 	c.checkAPI(report.Warning, findings)
 	c.checkVersions(source, findings)
-	c.checkUnlisted(report.Note, "apply leaves them alone; list their hosts, or remove them with `kubectl delete node`", findings)
+	c.checkUnlisted(report.Note, "apply leaves them alone; list their hosts, or remove them with `k3deck node remove`", findings)
 	if !report.Blocked(*findings) {
 		p.lookUpRelease(ctx, source)
 	}
@@ -74,6 +76,7 @@ func (c *Cluster) PlanApply(ctx context.Context, source Source, options Options,
 // there is neither a cluster nor leave to found one.
 func (p *planner) decide() bool {
 	p.checkNoStrayData()
+	p.checkNotRestoring(p.findings)
 	if len(p.liveServers()) > 0 {
 		p.checkJoining()
 		p.checkServersShareToken()
@@ -256,7 +259,9 @@ func (p *planner) lookUpRelease(ctx context.Context, source Source) {
 		p.findings.Add(report.Note, "channel", "", "the channel %s is at %s today", version, p.release.version).
 			At(source.versionAt).Fix("set k3s_version: %s, so that the inventory says what runs", p.release.version)
 	}
-	p.checkCgroups()
+	for _, m := range p.where((*Member).isNew) {
+		checkCgroup(m, p.result(m), p.release.version, p.findings)
+	}
 	for _, arch := range archs {
 		if _, ok := p.release.images[arch]; source.airgapDir != "" && !ok {
 			p.findings.Add(report.Warning, "airgap-images", "", "the air-gap folder has no k3s-airgap-images-%s archive", arch).
@@ -311,5 +316,5 @@ func (p *planner) phases() []run.Phase {
 		relabel.Add(m.Name, append(labels, quiet...)...)
 		roll.Add(m.Name, restart...)
 	}
-	return []run.Phase{download, relabel, wakeServers, rollServers, joinServers, wakeAgents, rollAgents, joinAgents}
+	return []run.Phase{download, relabel, wakeServers, rollServers, joinServers, wakeAgents, rollAgents, joinAgents, p.liftLeftCordons(Stage, nil, p.findings)}
 }

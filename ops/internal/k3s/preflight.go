@@ -157,7 +157,7 @@ func (p *planner) checkName(m *Member, name string) {
 	claimed := slices.ContainsFunc(p.Members, func(other *Member) bool { return other != m && p.holds(other) && other.currentName() == name })
 	if _, exists := p.Nodes[name]; exists && !claimed && !p.result(m).on("with-node-id") && (m.isServer() || !m.Live.exists(nodePassword)) {
 		p.findings.Add(report.Error, "stale-node", m.Name, "the cluster already has a Node %s, and would turn this host away", name).
-			Fix("if it is this host's, from before it was rebuilt, run `kubectl delete node %s`", name)
+			Fix("if it is this host's, from before it was rebuilt, run `k3deck node remove %s %s` first", p.Name, m.Name)
 	}
 }
 
@@ -186,14 +186,12 @@ func podLink(name string) bool {
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// checkCgroups: from Kubernetes 1.35 on, the kubelet refuses cgroup v1 unless told otherwise.
-func (p *planner) checkCgroups() {
+// checkCgroup: from Kubernetes 1.35 on, the kubelet refuses cgroup v1 unless told otherwise.
+func checkCgroup(m *Member, all settings, version string, findings *finding.List) {
 	allowed := setting{Key: "kubelet-arg", Value: "fail-cgroupv1=false"}
-	for _, m := range p.where((*Member).isNew) {
-		if !m.Observed.CgroupV2 && compareVersions(p.release.version, "v1.35.0-rc1+k3s1") >= 0 && !p.result(m).has(allowed) {
-			p.findings.Add(report.Error, "cgroup-v1", m.Name, "the host uses cgroup v1, on which k3s %s does not start", p.release.version).
-				Fix("boot it with systemd.unified_cgroup_hierarchy=1, or add --kubelet-arg %s", allowed.Value)
-		}
+	if !m.Observed.CgroupV2 && minor(version) >= 35 && !all.has(allowed) {
+		findings.Add(report.Error, "cgroup-v1", m.Name, "the host uses cgroup v1, on which k3s %s does not start", version).
+			Fix("boot it with systemd.unified_cgroup_hierarchy=1, or apply --kubelet-arg %s", allowed.Value)
 	}
 }
 

@@ -93,6 +93,10 @@ type release struct {
 	binaries, images map[string]fetch.Asset
 }
 
+func newRelease(version string) *release {
+	return &release{version: version, binaries: map[string]fetch.Asset{}, images: map[string]fetch.Asset{}}
+}
+
 type resolver struct {
 	Source
 	fetcher *fetch.Fetcher
@@ -102,7 +106,7 @@ type resolver struct {
 // resolve reads the small files of a release, so that a version that does not
 // exist is refused before anything is changed. version may be a channel.
 func (r resolver) resolve(ctx context.Context, version string, archs []string) (*release, error) {
-	rel := &release{version: version, binaries: map[string]fetch.Asset{}, images: map[string]fetch.Asset{}}
+	rel := newRelease(version)
 	var err error
 	if !isVersion(version) {
 		if rel.version, err = r.channel(ctx, version); err != nil {

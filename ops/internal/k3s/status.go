@@ -24,7 +24,9 @@ func (c *Cluster) Status(source Source) report.Status {
 		c.checkIdentity(&findings)
 		c.checkAPI(report.Error, &findings)
 		c.checkVersions(source, &findings)
-		c.checkUnlisted(report.Note, "list their hosts, or remove them with `kubectl delete node`", &findings)
+		c.checkNotRestoring(&findings)
+		c.checkKubeletCertificates(&findings)
+		c.checkUnlisted(report.Note, "list their hosts, or remove them with `k3deck node remove`", &findings)
 	}
 	status.Findings = findings
 	return status
@@ -80,6 +82,8 @@ func (c *Cluster) describe(m *Member, n *kube.Node) (state, note string) {
 		return "Not registered", seeLog
 	case !n.Ready:
 		return "NotReady", cmp.Or(strings.TrimSpace(n.Reason), seeLog)
+	case n.Cordon == kube.ByRun:
+		return "Cordoned", "by a run of k3deck's; if none is going, apply lifts it"
 	case n.Cordoned:
 		return "Cordoned", ""
 	}

@@ -45,7 +45,7 @@ rm -rf /etc/rancher/k3s /etc/rancher/node "$STATE"
 for link in "$bin/kubectl" "$bin/crictl" "$bin/ctr"; do
   case $(readlink "$link" || true) in k3s | "$binary") rm -f "$link" ;; esac
 done
-rm -f "$binary" "$bin/k3s-killall.sh" "$bin/k3s-uninstall.sh" "$bin/k3s-agent-uninstall.sh"
+rm -f "$binary" "$bin"/.k3deck-* "$bin/k3s-killall.sh" "$bin/k3s-uninstall.sh" "$bin/k3s-agent-uninstall.sh"
 rm -f /etc/systemd/system/k3s*.service.d/k3deck.conf
 rmdir /etc/systemd/system/k3s*.service.d "$data" /var/lib/kubelet /var/lib/rancher /etc/rancher 2>/dev/null || true
 systemctl daemon-reload

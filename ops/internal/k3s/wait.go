@@ -53,7 +53,9 @@ type waiter struct {
 	etcd   bool
 	// since is the time of the start, by the node's clock.
 	since string
-	log   []string
+	// job names the detached job that is being followed.
+	job string
+	log []string
 }
 
 func (p *planner) newWaiter(m *Member) *waiter {
@@ -70,7 +72,7 @@ func (w *waiter) begin(ctx context.Context, task *run.Task, call remote.Call) er
 
 // look reads the service's state. A host that has stopped answering is waited for.
 func (w *waiter) look(ctx context.Context, task *run.Task) (facts remote.Facts, waitingFor string, err error) {
-	facts, err = remote.Do(ctx, w.member.Host, ServiceCall("look", w.member.unitName(), w.since, task.RunID()))
+	facts, err = remote.Do(ctx, w.member.Host, ServiceCall("look", w.member.unitName(), w.since, w.job))
 	if failed := (*remote.ScriptError)(nil); err != nil && !errors.As(err, &failed) {
 		return facts, fmt.Sprintf("the host to answer again (%v)", err), nil
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,11 @@ type Node struct {
 	Taints []corev1.Taint
 	// OwnLabels names the labels that k3deck set through the API alone.
 	OwnLabels []string
+	Cordon    Cordon
+	// Reported is when the kubelet last posted its status, by its own clock.
+	Reported time.Time
+
+	allocatable resources
 }
 
 // ownLabelsAnnotation holds label keys, separated by commas.
@@ -44,7 +50,7 @@ func trim(node *corev1.Node) Node {
 		Name: node.Name, Version: node.Status.NodeInfo.KubeletVersion, Cordoned: node.Spec.Unschedulable,
 		Server: node.Labels["node-role.kubernetes.io/control-plane"] == "true",
 		Etcd:   node.Labels["node-role.kubernetes.io/etcd"] == "true",
-		Labels: node.Labels, Taints: node.Spec.Taints,
+		Labels: node.Labels, Taints: node.Spec.Taints, Cordon: cordonOf(node), allocatable: resourcesOf(node.Status.Allocatable),
 		OwnLabels: strings.FieldsFunc(node.Annotations[ownLabelsAnnotation], func(r rune) bool { return r == ',' }),
 	}
 	_ = json.Unmarshal([]byte(node.Annotations["k3s.io/node-args"]), &n.Args) // absent until k3s has started
@@ -57,7 +63,7 @@ func trim(node *corev1.Node) Node {
 		switch condition.Type {
 		case corev1.NodeReady:
 			n.Ready, n.Silent = condition.Status == corev1.ConditionTrue, condition.Status == corev1.ConditionUnknown
-			if !n.Ready {
+			if n.Reported = condition.LastHeartbeatTime.Time; !n.Ready {
 				n.Reason = condition.Message
 			}
 		case "EtcdIsVoter":
@@ -181,7 +187,7 @@ func (c *Client) EditNode(ctx context.Context, name string, edit NodeEdit) error
 			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 		}
 		node.Spec.Taints = append(node.Spec.Taints, edit.SetTaints...)
-		_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: "k3deck"})
+		_, err = c.api.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})
 		return err
 	}))
 }

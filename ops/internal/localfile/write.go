@@ -4,6 +4,7 @@ package localfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -19,7 +20,26 @@ func Write(path string, data []byte) error {
 	return write(path, data, 0o600)
 }
 
+// Stream is Write for what is too large to hold in memory.
+func Stream(path string, fill func(io.Writer) error) error { return stream(path, 0o600, fill) }
+
 func write(path string, data []byte, mode fs.FileMode) error {
+	return stream(path, mode, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// Edit replaces one of the user's own files atomically, and keeps its mode.
+func Edit(path string, data []byte) error {
+	mode := fs.FileMode(0o644)
+	if info, err := os.Stat(path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	return write(path, data, mode)
+}
+
+func stream(path string, mode fs.FileMode, fill func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
@@ -35,7 +55,7 @@ func write(path string, data []byte, mode fs.FileMode) error {
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	defer func() { _ = file.Cleanup() }()
-	if _, err = file.Write(data); err == nil {
+	if err = fill(file); err == nil {
 		err = file.CloseAtomicallyReplace()
 	}
 	if err != nil {

@@ -88,7 +88,7 @@ func (j Journals) prune() {
 	ids, _ := j.ids()
 	for _, id := range ids[min(keptJournals, len(ids)):] {
 		if !j.live(id) {
-			_ = os.Remove(j.path(id))
+			_, _ = os.Remove(j.path(id)), os.Remove(filepath.Join(j.Dir, id+socketSuffix))
 		}
 	}
 }
@@ -184,7 +184,7 @@ func (j Journals) read(id string, everyEvent bool) (report.Journal, error) {
 	}
 	if !endsRun(last) && !live {
 		last = report.Event{Time: last.Time, Run: id, Cluster: journal.Cluster, State: report.Interrupted,
-			Text: fmt.Sprintf("k3deck ended before the run did; run %s again to finish", journal.Operation)}
+			Text: "k3deck ended before the run did; plan it again to see what is left"}
 		journal.Events = append(journal.Events, last)
 	}
 	if endsRun(last) {

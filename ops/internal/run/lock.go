@@ -39,6 +39,7 @@ type Lock struct {
 	mu      sync.Mutex
 	renewed time.Time
 	lost    error
+	outages int
 }
 
 // LockCall takes, renews ("take") or frees ("free") the lock on one host. The
@@ -108,19 +109,36 @@ func (l *Lock) keepRenewing(ctx context.Context) {
 		if l.check() != nil {
 			return
 		}
-		started := wallClock()
-		l.onEveryServer(func(server string) {
-			err := l.take(ctx, server)
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			// Another run needs every server that it can reach, so holding one keeps it out.
-			if held := (*heldError)(nil); errors.As(err, &held) {
-				l.lost = fmt.Errorf("the cluster's lock was lost: %w", err)
-			} else if err == nil {
-				l.renewed = started
-			}
-		})
+		l.renew(ctx)
 	}
+}
+
+func (l *Lock) expectOutage() (end func(context.Context)) {
+	count := func(change int) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.outages += change
+	}
+	count(1)
+	return func(ctx context.Context) {
+		l.renew(ctx)
+		count(-1)
+	}
+}
+
+func (l *Lock) renew(ctx context.Context) {
+	started := wallClock()
+	l.onEveryServer(func(server string) {
+		err := l.take(ctx, server)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		// Another run needs every server that it can reach, so holding one keeps it out.
+		if held := (*heldError)(nil); errors.As(err, &held) {
+			l.lost = fmt.Errorf("the cluster's lock was lost: %w", err)
+		} else if err == nil {
+			l.renewed = started
+		}
+	})
 }
 
 func (l *Lock) onEveryServer(do func(server string)) {
@@ -138,7 +156,7 @@ func (l *Lock) check() error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lost == nil && wallClock().Sub(l.renewed) > lockLifetime {
+	if l.lost == nil && l.outages == 0 && wallClock().Sub(l.renewed) > lockLifetime {
 		l.lost = fmt.Errorf("the cluster's lock was lost: no server has answered for %s; check the connection", lockLifetime)
 	}
 	return l.lost

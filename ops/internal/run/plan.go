@@ -33,6 +33,8 @@ type Step struct {
 type Lane struct {
 	Node  string
 	Steps []Step
+	// Abandon, if set, tidies up after a step has failed or the lane was skipped.
+	Abandon func(context.Context, *Task) error
 }
 
 // Phase is a set of lanes that may run side by side. It ends before the next starts.
@@ -40,13 +42,20 @@ type Phase struct {
 	Stage string
 	// Limit is how many lanes run at once; 0 means all.
 	Limit int
+	// Retry lets the operator retry a step that failed, or skip its node.
+	Retry bool
 	Lanes []Lane
 }
 
 // Add appends a lane, unless it has no steps.
 func (p *Phase) Add(node string, steps ...Step) {
-	if len(steps) > 0 {
-		p.Lanes = append(p.Lanes, Lane{Node: node, Steps: steps})
+	p.AddLane(Lane{Node: node, Steps: steps})
+}
+
+// AddLane is Add for a lane that is put together already.
+func (p *Phase) AddLane(lane Lane) {
+	if len(lane.Steps) > 0 {
+		p.Lanes = append(p.Lanes, lane)
 	}
 }
 

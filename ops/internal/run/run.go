@@ -5,12 +5,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/secret"
 	"github.com/k3deck/k3deck/ops/report"
 )
@@ -32,6 +33,16 @@ type Config struct {
 	Attended bool
 	// Finish, if set, runs after the last step, however the run ends.
 	Finish func()
+	// Hindrance, if set, is asked at each safe point. If it names something, the run pauses.
+	Hindrance func() string
+	// Aftermath, if set, says where a run that did not finish has left things, and how to go on.
+	Aftermath func(context.Context) string
+	// Repeat is the command that finishes the run if it is cut short. It may be empty.
+	Repeat string
+	// Attachable opens the socket through which another process can steer the run.
+	Attachable bool
+	// UseAgent, if set, gets the SSH agent of a process that attaches.
+	UseAgent func(socket string)
 }
 
 // Run is a plan in progress. It goes on whether or not anything watches it.
@@ -45,9 +56,13 @@ type Run struct {
 	ended    chan struct{}
 	err      error
 
-	mu        sync.Mutex
-	failures  []string
+	mu       sync.Mutex
+	failures []string
+	// cutShort tells of the lanes that were skipped or cancelled.
+	cutShort  []string
 	stepsDone int
+	// resumed is open during a pause.
+	resumed   chan struct{}
 	questions map[string]openQuestion
 	asked     int
 }
@@ -74,8 +89,15 @@ func Start(ctx context.Context, config Config) (*Run, error) {
 func (r *Run) execute(ctx context.Context) {
 	defer close(r.ended)
 	defer r.cancel(nil)
+	if r.config.Attachable {
+		defer r.listen()()
+	}
 	for _, phase := range r.config.Phases {
 		r.runPhase(ctx, phase)
+	}
+	var aftermath string
+	if r.config.Aftermath != nil && r.stepsDone < len(r.config.Plan.Steps) {
+		aftermath = r.aftermath(ctx)
 	}
 	if r.config.Finish != nil {
 		r.config.Finish()
@@ -85,21 +107,33 @@ func (r *Run) execute(ctx context.Context) {
 	total := len(r.config.Plan.Steps)
 	last := report.Event{State: report.Done, Text: countSteps(total) + " done"}
 	left := fmt.Sprintf("%d of %s done", r.stepsDone, countSteps(total))
-	if r.config.Lock != nil { // what takes no lock does not converge, and may not be safe to repeat
-		left += fmt.Sprintf("; run %s again to finish", r.config.Plan.Operation)
+	if r.config.Repeat != "" {
+		left += fmt.Sprintf("; run %s again to finish", r.config.Repeat)
 	}
+	left = strings.TrimSpace(strings.Join(slices.Concat([]string{left}, r.cutShort, []string{aftermath}), "\n"))
 	switch {
 	case len(r.failures) > 0:
 		last = report.Event{State: report.Failed, Text: strings.Join(r.failures, "\n") + "\n" + left}
 		r.err = errors.New(r.config.Clean(last.Text))
 	case r.stepsDone < total:
 		last = report.Event{State: report.Stopped, Text: "stopped with " + left}
-		r.err = fmt.Errorf("%w with %s", ErrStopped, left)
+		r.err = fmt.Errorf("%w with %s", ErrStopped, r.config.Clean(left))
 	}
 	r.emit(last)
 	if err := r.log.close(); err != nil && r.err == nil {
 		r.err = fmt.Errorf("every step was done, but the journal is incomplete: %w", err)
 	}
+}
+
+// aftermath is brief after a cancel: the operator wants their terminal back.
+func (r *Run) aftermath(ctx context.Context) string {
+	limit := 20 * time.Second
+	if ctx.Err() != nil {
+		limit = 3 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(remote.WithoutQuestions(context.WithoutCancel(ctx)), limit)
+	defer cancel()
+	return r.config.Aftermath(ctx)
 }
 
 func countSteps(n int) string {
@@ -121,7 +155,7 @@ func (r *Run) runPhase(ctx context.Context, phase Phase) {
 	for i, lane := range phase.Lanes {
 		slots <- struct{}{}
 		// Lanes that fit in the limit start together, however soon one of them fails.
-		if (i == 0 || i >= limit) && r.halted() {
+		if (i == 0 || i >= limit) && !r.safePoint(ctx) {
 			break
 		}
 		lanes.Go(func() {
@@ -138,59 +172,6 @@ func (r *Run) halted() bool {
 	return r.stopping.Load() || len(r.failures) > 0
 }
 
-func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
-	for _, step := range lane.Steps {
-		if ctx.Err() != nil {
-			return
-		}
-		task := &Task{run: r, stage: phase.Stage, node: lane.Node, step: stepID(phase, lane, step)}
-		task.emit(report.Running, step.Title)
-		err := r.config.Lock.check()
-		if err == nil {
-			err = runStep(ctx, step, task)
-		}
-		switch {
-		case err == nil:
-			task.emit(report.Done, step.Title)
-			r.mu.Lock()
-			r.stepsDone++
-			r.mu.Unlock()
-		case ctx.Err() != nil:
-			task.emit(report.Stopped, step.Title+": cancelled")
-			return
-		default:
-			task.emit(report.Failed, err.Error())
-			cause, _, _ := strings.Cut(err.Error(), "\n")
-			r.mu.Lock()
-			r.failures = append(r.failures, fmt.Sprintf("%s: %s", lane.Node, cause))
-			r.mu.Unlock()
-			return
-		}
-	}
-}
-
-func runStep(ctx context.Context, step Step, task *Task) (err error) {
-	// A bug in one step must not abandon the other lanes half way, or the lock.
-	defer func() {
-		if bug := recover(); bug != nil {
-			err = fmt.Errorf("k3deck hit a bug: %v; please report it with this text\n%s", bug, debug.Stack())
-		}
-	}()
-	if step.Timeout == Unbounded {
-		return step.Do(ctx, task)
-	}
-	timeout := step.Timeout
-	if timeout == 0 {
-		timeout = defaultTimeout
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	if err = step.Do(ctx, task); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("not done after %s: %w", timeout, err)
-	}
-	return err
-}
-
 func (r *Run) emit(e report.Event) {
 	e.Run, e.Cluster, e.Text = r.ID, r.config.Plan.Cluster, r.config.Clean(e.Text)
 	e.Node, e.Step = secret.Printable(e.Node), secret.Printable(e.Step)
@@ -202,6 +183,7 @@ func (r *Run) Stop() {
 	if !r.stopping.Swap(true) {
 		r.emit(report.Event{State: report.Stopping, Text: "stopping at the next safe point"})
 	}
+	r.Resume()
 }
 
 // Cancel ends the run now. What a node does detached goes on by itself.

@@ -17,7 +17,8 @@ const (
 	maxLineLength = 2000
 )
 
-const answerTime = time.Minute
+// answerTime is long enough to log in again and attach.
+const answerTime = 3 * time.Minute
 
 // Task is how a running step talks to the operator.
 type Task struct {
@@ -28,6 +29,7 @@ type Task struct {
 	lines   int
 	keys    secret.KeyLines
 	waiting string
+	wake    chan struct{}
 }
 
 func (t *Task) emit(state report.State, text string) {
@@ -59,7 +61,11 @@ func (t *Task) Log(line string) {
 // Logf is Log with a format.
 func (t *Task) Logf(format string, args ...any) { t.Log(fmt.Sprintf(format, args...)) }
 
-func (t *Task) showWaiting(what string) {
+// Attended reports whether anybody can answer a question.
+func (t *Task) Attended() bool { return t.run.config.Attended }
+
+// ShowWaiting says what the step waits for.
+func (t *Task) ShowWaiting(what string) {
 	t.mu.Lock()
 	same := t.waiting == what
 	t.waiting = what
@@ -139,8 +145,7 @@ func (e *DeadlineError) Error() string {
 func (t *Task) Await(ctx context.Context, limit time.Duration, check func(context.Context) (waitingFor string, err error)) error {
 	start := time.Now()
 	deadline := start.Add(limit)
-	// Quick at first, as many waits are short; then gently, as a slow node is a busy one.
-	for pause := 200 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
+	for {
 		what, err := check(ctx)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -148,7 +153,7 @@ func (t *Task) Await(ctx context.Context, limit time.Duration, check func(contex
 		if err != nil || what == "" {
 			return err
 		}
-		t.showWaiting(what)
+		t.ShowWaiting(what)
 		if time.Now().After(deadline) {
 			waited := time.Since(start).Round(time.Second)
 			answer := t.Ask(ctx, fmt.Sprintf("still waiting for %s after %s.", what, waited),
@@ -158,10 +163,31 @@ func (t *Task) Await(ctx context.Context, limit time.Duration, check func(contex
 			}
 			deadline = time.Now().Add(limit)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		// Quick at first, as many waits are short; then gently, as a slow node is a busy one.
+		if err := t.Rest(ctx, min(200*time.Millisecond+time.Since(start)/50, 2*time.Second)); err != nil {
+			return err
 		}
 	}
 }
+
+// Wake returns a channel on which a watch can cut this step's rests short.
+func (t *Task) Wake() chan<- struct{} {
+	if t.wake == nil {
+		t.wake = make(chan struct{}, 1)
+	}
+	return t.wake
+}
+
+// Rest waits for d, or until the step is woken.
+func (t *Task) Rest(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+	case <-t.wake:
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
+// ExpectOutage keeps the lock through a server's reboot: while no server
+// answers, nobody else can take it either. Call the result when it is back.
+func (t *Task) ExpectOutage() (end func(context.Context)) { return t.run.config.Lock.expectOutage() }

@@ -53,6 +53,12 @@ func (f *Fleet) Connect(host remote.Host, config *rest.Config) (kubernetes.Inter
 		if deletion, ok := action.(testing.DeleteAction); ok && action.Matches("delete", "nodes") {
 			c.removeMember(deletion.GetName())
 		}
+		if handled, err := c.disrupt(action); handled {
+			return true, nil, err
+		}
+		if action.GetVerb() != "get" && action.GetVerb() != "list" {
+			defer c.reconcile()
+		}
 		return testing.ObjectReaction(c.objects)(action)
 	})
 	client.AddWatchReactor("*", func(action testing.Action) (bool, watch.Interface, error) {

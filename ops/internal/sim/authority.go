@@ -38,6 +38,7 @@ func encodePEM(kind string, der []byte) string {
 func newAuthority() *authority {
 	a := &authority{key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), pool: x509.NewCertPool()}
 	ca := template("simulated-ca")
+	ca.NotAfter = time.Now().AddDate(10, 0, 0)
 	ca.IsCA, ca.BasicConstraintsValid, ca.KeyUsage = true, true, x509.KeyUsageCertSign
 	der := must(x509.CreateCertificate(rand.Reader, ca, ca, &a.key.PublicKey, a.key))
 	a.certificate, a.pem = must(x509.ParseCertificate(der)), encodePEM("CERTIFICATE", der)

@@ -18,17 +18,20 @@ var nodesResource = corev1.SchemeGroupVersion.WithResource("nodes")
 
 // cluster is a CA, a token and the objects of one API.
 type cluster struct {
-	ca       *authority
-	password string
-	etcd     bool
-	network  bool
-	members  []*Host
-	objects  testing.ObjectTracker
+	ca        *authority
+	password  string
+	etcd      bool
+	network   bool
+	members   []*Host
+	objects   testing.ObjectTracker
+	workloads []*Workload
+	pods      int
+	fleet     *Fleet
 }
 
 func (f *Fleet) found(password string, cmd command) *cluster {
 	c := &cluster{
-		ca: newAuthority(), password: password, etcd: cmd.get("cluster-init") == "true", network: cmd.get("flannel-backend") != "none",
+		fleet: f, ca: newAuthority(), password: password, etcd: cmd.get("cluster-init") == "true", network: cmd.get("flannel-backend") != "none",
 		objects: testing.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
 	}
 	f.clusters = append(f.clusters, c)
@@ -86,6 +89,7 @@ func (h *Host) EditNode(edit func(*corev1.Node)) {
 		node := h.k3s.cluster.node(h.k3s.node)
 		edit(node)
 		_ = h.k3s.cluster.objects.Update(nodesResource, node, "")
+		h.k3s.cluster.reconcile()
 	})
 }
 
@@ -94,7 +98,7 @@ func (h *Host) register() {
 	c, cmd := h.k3s.cluster, h.k3s.command
 	node := c.node(h.k3s.node)
 	if node == nil {
-		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.k3s.node, Labels: map[string]string{}}}
+		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.k3s.node, Labels: map[string]string{corev1.LabelHostname: h.k3s.node}}}
 		for _, label := range cmd.all("node-label") {
 			key, value, _ := strings.Cut(label, "=")
 			node.Labels[key] = value
@@ -128,7 +132,7 @@ func (h *Host) reportNode() {
 	if c == nil || c.node(h.k3s.node) == nil {
 		return
 	}
-	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}
 	if h.down || h.k3s.state != "active" {
 		ready.Status, ready.Message = corev1.ConditionUnknown, "Kubelet stopped posting node status."
 	} else if !c.network {
@@ -137,6 +141,7 @@ func (h *Host) reportNode() {
 	node := c.node(h.k3s.node)
 	node.Status.Conditions[0] = ready
 	_ = c.objects.Update(nodesResource, node, "")
+	c.reconcile()
 }
 
 // removeMember is what k3s does when a server's Node is deleted.

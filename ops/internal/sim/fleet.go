@@ -22,6 +22,7 @@ type Fleet struct {
 	fault  func(host, script string, ran bool) error
 	// violations lists what a careful operator would never have caused.
 	violations []string
+	bypassed   []string
 	mirror     mirror
 }
 

@@ -22,6 +22,7 @@ type Hardware struct {
 	Offline   bool
 	FreeMiB   int64
 	Skew      time.Duration
+	BootTime  time.Duration
 	Listening []int
 	// Networks is "LINK ADDRESS/LENGTH" each. The first has the default route.
 	Networks []string
@@ -39,6 +40,7 @@ type Host struct {
 	packages      map[string]bool
 	k3s           process
 	changing      bool
+	boots         int
 	calls         []string
 }
 
@@ -49,7 +51,7 @@ func (f *Fleet) Host(name, address string) *Host {
 	if f.hosts[address] == nil {
 		f.hosts[address] = &Host{
 			fleet: f, name: name, address: address,
-			hardware: Hardware{Machine: "x86_64", FreeMiB: 30_000, Networks: []string{"eth0 " + address + "/24"}},
+			hardware: Hardware{Machine: "x86_64", FreeMiB: 30_000, BootTime: 6 * time.Second, Networks: []string{"eth0 " + address + "/24"}},
 			written:  map[string]time.Time{}, modules: map[string]bool{}, packages: map[string]bool{"curl": true},
 			files: map[string]string{
 				"/proc/sys/kernel/hostname":         name + "\n",
@@ -169,6 +171,11 @@ var scripts = map[string]script{
 	"node-facts":      {(*Host).facts, 50 * time.Millisecond},
 	"node-exec":       {(*Host).exec, 300 * time.Millisecond},
 	"k3s-logs":        {(*Host).logs, 50 * time.Millisecond},
+	"node-reboot":     {(*Host).reboot, 50 * time.Millisecond},
+	"k3s-version":     {(*Host).sayVersion, 50 * time.Millisecond},
+	"k3s-snapshot":    {(*Host).snapshot, 400 * time.Millisecond},
+	"k3s-halt":        {(*Host).halt, time.Second},
+	"k3s-certs":       {(*Host).certificates, 50 * time.Millisecond},
 	"fetch-get":       {(*Host).get, 100 * time.Millisecond},
 	"fetch-place":     {(*Host).place, 2 * time.Second},
 	"k3s-observe":     {(*Host).observeK3s, 50 * time.Millisecond},

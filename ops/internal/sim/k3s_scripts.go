@@ -7,9 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 )
 
 const (
@@ -44,7 +42,12 @@ func (h *Host) version(binary string) string {
 
 func (h *Host) observeK3s(in *invocation) error {
 	unit := h.unitName()
-	shown := slices.Concat(h.under(unitDir+"k3s"), h.under("/etc/rancher/k3s/"))
+	shown := slices.Concat(h.under(unitDir+"k3s"), h.under("/etc/rancher/k3s/"), h.under(stateDir+"/restoring"))
+	for _, file := range h.under(snapshotsDir) {
+		if path.Base(file) == "meta" && !strings.Contains(file, "/.") {
+			shown = append(shown, file)
+		}
+	}
 	if unit != "" {
 		in.Say("unit", unitDir+unit+".service "+h.serviceState())
 	}
@@ -179,63 +182,6 @@ func (h *Host) look(in *invocation) {
 	}
 }
 
-// change is the detached job. It goes on when the connection is lost.
-func (h *Host) change(in *invocation) error {
-	verb, dir := in.args[0], stateDir+"/backup/"+in.args[1]
-	seconds, _ := strconv.Atoi(in.args[3])
-	if h.changing {
-		return errors.New("another change is at work on this host; plan again when it has ended")
-	}
-	if verb == "apply" {
-		if err := h.checkFiles(in.args[5:]); err != nil {
-			return err
-		}
-		var paths []string
-		for file := range slices.Chunk(in.args[5:], 4) {
-			h.write(dir+"/old"+file[0], h.files[file[0]])
-			h.write(dir+"/new"+file[0], file[3])
-			paths = append(paths, file[0])
-		}
-		h.write(dir+"/paths", strings.Join(paths, "\n"))
-	}
-	h.write(dir+"/result", "")
-	in.Say("now", h.now().Unix())
-
-	swapAndRestart := func(side string, then func(up bool)) {
-		for file := range strings.FieldsSeq(h.files[dir+"/paths"]) {
-			h.write(file, h.files[dir+"/"+side+file])
-		}
-		h.stop()
-		h.start()
-		h.whenSettled(time.Now().Add(time.Duration(seconds)*time.Second), then)
-	}
-	end := func(result string) { h.changing = false; h.write(dir+"/result", result) }
-	undo := func() {
-		h.write(dir+"/log", strings.Join(h.k3s.journal, "\n"))
-		swapAndRestart("old", func(up bool) { end(map[bool]string{true: "undone", false: "broken"}[up]) })
-	}
-	if h.changing = true; verb == "undo" {
-		undo()
-		return nil
-	}
-	swapAndRestart("new", func(up bool) {
-		if up {
-			end("applied")
-		} else {
-			undo()
-		}
-	})
-	return nil
-}
-
-func (h *Host) whenSettled(deadline time.Time, then func(up bool)) {
-	if up := h.k3s.state == "active"; up || h.k3s.restarts >= 2 || time.Now().After(deadline) {
-		then(up)
-		return
-	}
-	h.fleet.afterReal(100*time.Millisecond, func() { h.whenSettled(deadline, then) })
-}
-
 func (h *Host) uninstall(in *invocation) error {
 	binary, dataDir := in.args[0], in.args[2]
 	if h.changing {
@@ -248,7 +194,7 @@ func (h *Host) uninstall(in *invocation) error {
 			return fmt.Errorf("k3s is stopped, but %s is still mounted, and the uninstall would empty it; unmount it and destroy again", mount)
 		}
 	}
-	h.removeAll(binary, unitDir+"k3s", dataDir+"/", "/etc/rancher/", stateDir+"/")
+	h.removeAll(binary, path.Dir(binary)+"/.k3deck-", unitDir+"k3s", dataDir+"/", "/etc/rancher/", stateDir+"/")
 	h.k3s = process{generation: h.k3s.generation}
 	return nil
 }

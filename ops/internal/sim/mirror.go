@@ -15,9 +15,19 @@ import (
 // Installer is what the simulated release server gives for the official script.
 const Installer = "#!/bin/sh\n# Simulated. Honours INSTALL_K3S_SKIP_DOWNLOAD and INSTALL_K3S_SKIP_START.\n"
 
+// These releases have the right checksum and version, and crash when they start.
+const (
+	BadPatch      = "v1.33.5+k3s9"
+	BadBeforeData = "v1.34.1+k3s9"
+	// BadAfterData opens a server's datastore first.
+	BadAfterData = "v1.34.2+k3s9"
+)
+
 var (
-	releases = []string{"v1.32.9+k3s1", "v1.33.4+k3s1", "v1.34.3+k3s1", "v1.35.0+k3s1"}
-	channels = map[string]string{"stable": releases[1], "latest": releases[2], "v1.32": releases[0], "v1.33": releases[1], "v1.34": releases[2]}
+	releases = []string{"v1.31.9+k3s1", "v1.32.9+k3s1", "v1.33.4+k3s1", "v1.33.10+k3s1", "v1.33.13+k3s1", "v1.34.3+k3s1", "v1.35.0+k3s1",
+		BadPatch, BadBeforeData, BadAfterData}
+	channels = map[string]string{"stable": "v1.33.4+k3s1", "latest": "v1.34.3+k3s1",
+		"v1.32": "v1.32.9+k3s1", "v1.33": "v1.33.13+k3s1", "v1.34": "v1.34.3+k3s1", "v1.35": "v1.35.0+k3s1"}
 	binaries = map[string]string{"k3s": "amd64", "k3s-arm64": "arm64", "k3s-armhf": "arm"}
 	machines = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}
 )

@@ -120,6 +120,13 @@ func (h *Host) enterCluster() error {
 	if h.version(cmd.binary) == "" {
 		return errors.New("exec format error")
 	}
+	version := h.version(cmd.binary)
+	if version == BadPatch || version == BadBeforeData {
+		return errors.New("illegal instruction")
+	}
+	if err := h.openData(version); err != nil {
+		return err
+	}
 	for _, arg := range cmd.all("kubelet-arg") {
 		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "no-such") {
 			return fmt.Errorf("kubelet exited: unknown flag: --%s", name)
@@ -134,7 +141,12 @@ func (h *Host) enterCluster() error {
 		if !slices.Contains(c.members, h) {
 			c.members = append(c.members, h)
 		}
-		h.write(dir+map[bool]string{true: "/server/db/etcd/member", false: "/server/db/state.db"}[c.etcd], "data\n")
+		if h.dataFile() == "" {
+			if len(c.members) > 1 && cmd.get("server") == "" {
+				h.fleet.violations = append(h.fleet.violations, h.name+" started with no data and no server to join")
+			}
+			h.write(dir+map[bool]string{true: etcdFile, false: sqliteFile}[c.etcd], version)
+		}
 		h.write(dir+"/server/tls/server-ca.crt", c.ca.pem)
 		h.write(dir+"/server/token", c.token()+"\n")
 		h.write("/etc/rancher/k3s/k3s.yaml", c.adminKubeconfig())
@@ -144,8 +156,10 @@ func (h *Host) enterCluster() error {
 	}
 	h.write(passwordFile, "password\n")
 	h.write(dir+"/agent/server-ca.crt", c.ca.pem)
-	certificate, _ := c.ca.issue("system:node:" + h.k3s.node)
-	h.write(dir+"/agent/client-kubelet.crt", certificate)
+	if h.files[dir+"/agent/client-kubelet.crt"] == "" {
+		certificate, _ := c.ca.issue("system:node:" + h.k3s.node)
+		h.write(dir+"/agent/client-kubelet.crt", certificate)
+	}
 	return nil
 }
 

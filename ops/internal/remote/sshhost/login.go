@@ -60,7 +60,7 @@ func (p *Pool) newLogin(ctx context.Context, clock *deadline, t *target) *login 
 		ctx = remote.WithoutQuestions(ctx)
 	}
 	l := &login{ctx: ctx, pool: p, target: t, clock: clock, tried: map[string]bool{}}
-	l.agent.socket = t.agentSocket
+	l.agent.socket = p.agents.current(t.agentSocket)
 	l.nextKey, l.stopKeys = iter.Pull(l.offers)
 	return l
 }

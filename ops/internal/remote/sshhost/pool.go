@@ -62,6 +62,7 @@ type Pool struct {
 
 	prompter *prompter
 	hostKeys hostkeys.Store
+	agents   agentSockets
 
 	configs    registry[func() (*sshconfig.Config, error)]
 	hosts      registry[*host]

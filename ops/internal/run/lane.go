@@ -1,0 +1,123 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+// ErrSkip, returned by a step, leaves the rest of its lane out. The run goes on.
+var ErrSkip = errors.New("skipped on request")
+
+// Final marks a failure on which the operator has been asked already, or after
+// which the run must not go on.
+type Final struct{ error }
+
+// NoRetry makes err Final.
+func NoRetry(err error) error { return Final{err} }
+
+func (f Final) Unwrap() error { return f.error }
+
+const abandonTimeout = time.Minute
+
+func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
+	for i, step := range lane.Steps {
+		if ctx.Err() != nil {
+			return
+		}
+		task := &Task{run: r, stage: phase.Stage, node: lane.Node, step: stepID(phase, lane, step)}
+		err := r.attempt(ctx, phase, step, task)
+		if err == nil {
+			task.emit(report.Done, step.Title)
+			r.record(func() { r.stepsDone++ })
+			continue
+		}
+		if ctx.Err() != nil {
+			task.emit(report.Stopped, step.Title+": cancelled")
+			r.record(func() { r.cutShort = append(r.cutShort, fmt.Sprintf("%s was left at: %s", lane.Node, step.Title)) })
+			return
+		}
+		r.abandon(ctx, lane, task)
+		if !errors.Is(err, ErrSkip) {
+			task.emit(report.Failed, err.Error())
+			cause, _, _ := strings.Cut(err.Error(), "\n")
+			r.record(func() { r.failures = append(r.failures, lane.Node+": "+cause) })
+			return
+		}
+		for _, left := range lane.Steps[i:] {
+			r.emit(report.Event{Stage: phase.Stage, Node: lane.Node, Step: stepID(phase, lane, left), State: report.Skipped, Text: left.Title + ": skipped"})
+		}
+		r.record(func() { r.cutShort = append(r.cutShort, lane.Node+" was skipped") })
+		return
+	}
+}
+
+func (r *Run) record(change func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change()
+}
+
+// attempt runs a step, and again for as long as the operator wants it retried.
+func (r *Run) attempt(ctx context.Context, phase Phase, step Step, task *Task) error {
+	for {
+		task.emit(report.Running, step.Title)
+		if err := r.config.Lock.check(); err != nil {
+			return err
+		}
+		err := runStep(ctx, step, task)
+		if err == nil || !phase.Retry || ctx.Err() != nil || r.stopping.Load() || errors.Is(err, ErrSkip) || errors.As(err, &Final{}) {
+			return err
+		}
+		cause, _, _ := strings.Cut(err.Error(), "\n")
+		switch task.Ask(ctx, cause, Stop, report.Choice{ID: "retry", Label: "try this step again"}, Skip) {
+		case Stop.ID:
+			return err
+		case Skip.ID:
+			task.Log(cause)
+			return ErrSkip
+		}
+	}
+}
+
+// The choices that questions about a node share.
+var (
+	Stop = report.Choice{ID: "stop", Label: "stop the run"}
+	Skip = report.Choice{ID: "skip", Label: "skip this node"}
+)
+
+func (r *Run) abandon(ctx context.Context, lane Lane, task *Task) {
+	if lane.Abandon == nil || r.config.Lock.check() != nil {
+		return
+	}
+	if err := runStep(ctx, Step{Do: lane.Abandon, Timeout: abandonTimeout}, task); err != nil {
+		task.Log(err.Error())
+	}
+}
+
+func runStep(ctx context.Context, step Step, task *Task) (err error) {
+	// A bug in one step must not abandon the other lanes half way, or the lock.
+	defer func() {
+		if bug := recover(); bug != nil {
+			err = fmt.Errorf("k3deck hit a bug: %v; please report it with this text\n%s", bug, debug.Stack())
+		}
+	}()
+	if step.Timeout == Unbounded {
+		return step.Do(ctx, task)
+	}
+	timeout := step.Timeout
+	if timeout == 0 {
+		timeout = defaultTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err = step.Do(ctx, task); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("not done after %s: %w", timeout, err)
+	}
+	return err
+}
