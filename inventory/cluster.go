@@ -126,9 +126,9 @@ func (n *Node) Var(names ...string) Value { return lookup(n.scope, names...) }
 // Names returns the names of the node's variables, sorted.
 func (n *Node) Names() []string { return n.scope.Names() }
 
-// Address returns ansible_host or ansible_ssh_host, or else the node's name.
+// Address returns ansible_ssh_host or ansible_host, or else the node's name.
 func (n *Node) Address() (string, error) {
-	value := n.Var("ansible_host", "ansible_ssh_host")
+	value := n.Var("ansible_ssh_host", "ansible_host")
 	if !value.Defined() {
 		return n.Name, nil
 	}

@@ -107,9 +107,9 @@ func TestMatch(t *testing.T) {
 }
 
 func TestAddress(t *testing.T) {
-	hosts := `server: {hosts: {a: {ansible_host: 192.0.2.1, ansible_ssh_host: old}, b: {ansible_ssh_host: old}, c: , d: {ansible_host: "SECRET x"}}}`
+	hosts := `server: {hosts: {a: {ansible_host: loses, ansible_ssh_host: 192.0.2.1}, b: {ansible_host: plain}, c: , d: {ansible_host: "SECRET x"}}}`
 	nodes := cluster(t, inventory.Options{Dir: files{"hosts.yml": hosts}.write(t)}, "").Nodes
-	for i, want := range []string{"192.0.2.1", "old", "c"} {
+	for i, want := range []string{"192.0.2.1", "plain", "c"} {
 		if got, err := nodes[i].Address(); err != nil || got != want {
 			t.Errorf("address of %s = %q, %v; want %q", nodes[i].Name, got, err, want)
 		}

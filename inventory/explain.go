@@ -30,20 +30,20 @@ type Definition struct {
 
 // Explain explains one variable. It fails only if the node has none of that name.
 func (n *Node) Explain(name string, showSecrets bool) (Explanation, error) {
-	return explain(n.scope, n.Name, name, showSecrets)
+	return explain(n.scope, n.Name, name, new(int), showSecrets)
 }
 
 // Variables explains every variable of the node, sorted by name.
 func (n *Node) Variables(showSecrets bool) []Explanation {
-	explanations := []Explanation{}
+	explanations, spent := []Explanation{}, 0
 	for _, name := range n.Names() {
-		explanation, _ := n.Explain(name, showSecrets)
+		explanation, _ := explain(n.scope, n.Name, name, &spent, showSecrets)
 		explanations = append(explanations, explanation)
 	}
 	return explanations
 }
 
-func explain(scope ansible.Scope, host, name string, showSecrets bool) (Explanation, error) {
+func explain(scope ansible.Scope, host, name string, spent *int, showSecrets bool) (Explanation, error) {
 	winner, found := scope.Winner(name)
 	if !found {
 		return Explanation{}, &Error{
@@ -53,12 +53,12 @@ func explain(scope ansible.Scope, host, name string, showSecrets bool) (Explanat
 	}
 	explanation := Explanation{Name: name}
 	var err error
-	if explanation.Value, err = scope.Show(name, winner.Data, true, showSecrets); err != nil {
+	if explanation.Value, err = scope.Show(name, winner.Data, spent, showSecrets); err != nil {
 		explanation.Error = err.Error()
 	}
 	for _, definition := range scope.Definitions(name) {
 		at := definition.Data.Position()
-		raw, _ := scope.Show(name, definition.Data, false, showSecrets) // only evaluating can fail
+		raw, _ := scope.Show(name, definition.Data, nil, showSecrets) // only evaluating can fail
 		explanation.Definitions = append(explanation.Definitions, Definition{at.File, at.Line, definition.Source(), raw, definition.SkippedByAnsible})
 	}
 	return explanation, nil

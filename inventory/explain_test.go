@@ -52,6 +52,14 @@ arg_list: [--token, SECRET, shown]
 url: "postgres://shown:SECRET@db/k3s"
 config_yaml: "shown: 1\nagent-token: SECRET\n"
 env: [K3S_TOKEN=SECRET]
+env_pairs: [{name: K3S_TOKEN, value: SECRET}, {name: ZONE, value: shown}]
+vpn: "--vpn-auth=name=shown,joinKey=SECRET"
+registry: {auth: {username: shown, auth: SECRET}}
+registry_yaml: "auth:\n  username: shown\n  auth: SECRETSECRET==\n"
+pem: "shown\n-----BEGIN EC PRIVATE KEY-----\nSECRET\nSECRET\n-----END EC PRIVATE KEY-----\n"
+long: "{{ 'a key ' * 20000 }}{{ 'secret' | upper }}"
+cut_out: "{{ url.split(':')[2] }}"
+handed_on: "{{ args }} --debug"
 inline: ` + sealValue(t, "SECRET")}.write(t)
 	node := cluster(t, inventory.Options{Dir: dir, VaultPasswordFile: "pass"}, "").Nodes[0]
 	revealed := node.Variables(true)
@@ -109,6 +117,13 @@ values.yml file-skipped`
 func TestLintNamesWhatWasTakenOnTrust(t *testing.T) {
 	got := load(t, inventory.Options{Dir: files{"hosts": "[k3s_cluster]\nk0\nk1", "ansible.cfg": "[defaults]\nremote_user = ops # why"}.write(t)}).Lint()
 	if len(got) != 2 || got[0].ID != "config-comment" || got[1].ID != "implied-server" || got[1].String() != "hosts:2" {
+		t.Errorf("problems = %s", asJSON(t, got))
+	}
+}
+
+func TestLintNamesNoBreakSpaces(t *testing.T) {
+	got := load(t, inventory.Options{Dir: files{"hosts": "[server]\ns1 a=1\u00a0b=2\n[server:vars]\nargs=--disable\u00a0traefik\ntrimmed=\u00a01\u00a0\n"}.write(t)}).Lint()
+	if len(got) != 2 || got[0].String() != "hosts:2" || got[1].String() != "hosts:4" || got[1].ID != "no-break-space" {
 		t.Errorf("problems = %s", asJSON(t, got))
 	}
 }

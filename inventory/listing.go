@@ -1,10 +1,12 @@
 package inventory
 
 import (
+	"errors"
 	"io"
 	"slices"
 
 	"github.com/k3deck/k3deck/inventory/internal/ansible"
+	"github.com/k3deck/k3deck/inventory/internal/jinja"
 )
 
 // Listing is an inventory exactly as Ansible understands it: one set of hosts
@@ -41,17 +43,22 @@ func Read(options Options) (*Listing, error) {
 func (l *Listing) WriteJSON(w io.Writer) error { return publicError(l.inventory.WriteListing(w)) }
 
 // Host returns a host's variables with their templates evaluated. One that
-// cannot be evaluated stays as it was written; Explain says why.
+// cannot be evaluated stays as it was written; Explain says why. Templates
+// that are past a limit are an error.
 func (l *Listing) Host(name string, showSecrets bool) (map[string]any, error) {
 	scope, err := l.scope(name)
 	if err != nil {
 		return nil, err
 	}
-	vars := map[string]any{}
+	vars, spent := map[string]any{}, 0
 	for _, name := range scope.Names() {
 		winner, _ := scope.Winner(name)
-		if vars[name], err = scope.Show(name, winner.Data, true, showSecrets); err != nil {
-			vars[name], _ = scope.Show(name, winner.Data, false, showSecrets) // only evaluating can fail
+		vars[name], err = scope.Show(name, winner.Data, &spent, showSecrets)
+		if fault, ok := errors.AsType[*ansible.Error](err); ok && errors.Is(err, jinja.ErrLimit) {
+			return nil, publicError(fault.Errorf(fault.Fix, "%s: %s", ansible.SafeKey(name), fault.Message))
+		}
+		if err != nil {
+			vars[name], _ = scope.Show(name, winner.Data, nil, showSecrets) // only evaluating can fail
 		}
 	}
 	return vars, nil
@@ -70,7 +77,7 @@ func (l *Listing) Explain(host, name string, showSecrets bool) (Explanation, err
 	if err != nil {
 		return Explanation{}, err
 	}
-	return explain(scope, host, name, showSecrets)
+	return explain(scope, host, name, new(int), showSecrets)
 }
 
 func (l *Listing) scope(name string) (ansible.Scope, error) {

@@ -63,6 +63,40 @@ func TestTemplatesThatCannotEnd(t *testing.T) {
 	}
 }
 
+func TestTemplatesOfAHostShareOneLimit(t *testing.T) {
+	project := func(doublings, copies int, line string) inventory.Options {
+		vars := "v0: SECRET\nwritten: plain\n"
+		for i := range doublings {
+			vars += fmt.Sprintf("v%d: %s\n", i+1, strings.ReplaceAll(line, "LAST", fmt.Sprint("v", i)))
+		}
+		for i := range copies {
+			vars += fmt.Sprintf("w%d: '{{ v%d }}'\n", i, doublings)
+		}
+		return inventory.Options{Dir: files{"hosts.yml": oneServer, "group_vars/all.yml": vars}.write(t)}
+	}
+	const list, joined = "['{{ LAST }}', '{{ LAST }}']", "'{{ LAST }}{{ LAST }}'"
+	for _, c := range []struct {
+		options inventory.Options
+		want    string
+	}{
+		{project(45, 0, list), "past 500000 values"},
+		{project(1, 0, "'{{ range(200000) | list }}'"), "past a limit"},
+		{project(12, 100, list), "past 500000 values"},
+		{project(15, 100, joined), "past 500000 values"},
+	} {
+		listing, err := inventory.Read(c.options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = listing.Host("s1", false)
+		wantError(t, err, "group_vars/all.yml:", c.want)
+	}
+	all := cluster(t, project(15, 100, joined), "").Nodes[0].Variables(false)
+	if last := len(all) - 1; !strings.Contains(all[last-1].Error, "past 500000 values") || all[last].Value != "plain" {
+		t.Errorf("past the limit, a template gives %q and a plain value %v", all[last-1].Error, all[last].Value)
+	}
+}
+
 const factTemplates = `
 address: "{{ ansible_default_ipv4.address | default('wrong') }}"
 by_name: "{{ ansible_facts['br-lan'].ipv4.address }}"

@@ -21,7 +21,8 @@ var omitted = &yaml.Node{Kind: yaml.ScalarNode}
 // spend bounds templates that double each other's size.
 func (f *frame) spend(depth int) error {
 	if f.values++; f.values > maxTemplateValues || depth > maxNesting {
-		return Position{}.Errorf("check for a value that holds itself", "is a template that works through more than %d values or %d levels", maxTemplateValues, maxNesting)
+		return &Error{Fix: "check for a value that holds itself", Cause: jinja.ErrLimit,
+			Message: fmt.Sprintf("is a template that works through more than %d values or %d levels", maxTemplateValues, maxNesting)}
 	}
 	return nil
 }
@@ -101,14 +102,19 @@ func (f *frame) toJinja(s Scope, name string, d Data) (any, error) {
 		return list, nil
 	}
 	value, err := d.Scalar()
-	switch number := value.(type) {
+	switch scalar := value.(type) {
 	case int:
-		return int64(number), nil
+		return int64(scalar), nil
 	case float64:
 		if f.typed == nil {
 			f.typed = map[float64]*yaml.Node{}
 		}
-		f.typed[number] = d.node
+		f.typed[scalar] = d.node
+	case string:
+		if f.texts == nil {
+			f.texts = map[*yaml.Node]bool{}
+		}
+		f.texts[d.node] = true
 	}
 	return value, traced(err, name)
 }

@@ -48,6 +48,7 @@ type evaluation struct {
 type frame struct {
 	*evaluation
 	secret bool                   // it has read a secret
+	texts  map[*yaml.Node]bool    // the texts it has read
 	typed  map[float64]*yaml.Node // the decimals it has read, as they were typed
 }
 
@@ -123,7 +124,29 @@ func (f *frame) render(s Scope, template Data) (Data, error) {
 	if err != nil {
 		return Data{}, explainTemplate(err, template.secret)
 	}
-	return Data{node: node, final: true, secret: f.secret || template.secret}, nil
+	return Data{node: node, final: true, secret: f.secret || template.secret || f.disguises(node)}, nil
+}
+
+// disguises reports whether a secret from inside a text may have gone into a
+// result in a form that masking would miss, as after b64encode or split.
+func (f *frame) disguises(result *yaml.Node) bool {
+	if result.Style != yaml.DoubleQuotedStyle {
+		return false
+	}
+	isTooLong := func(text string) bool { return len(text) > maxSearchedBytes && mayHoldSecret(text) }
+	if isTooLong(result.Value) {
+		return true
+	}
+	found := map[string]bool{}
+	for _, secret := range embeddedSecrets(result.Value) {
+		found[secret] = true
+	}
+	for text := range f.texts {
+		if isTooLong(text.Value) || slices.ContainsFunc(embeddedSecrets(text.Value), func(secret string) bool { return !found[secret] }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *frame) renderNode(s Scope, text string) (*yaml.Node, error) {

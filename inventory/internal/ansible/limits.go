@@ -16,5 +16,8 @@ const (
 
 	maxTemplateDepth  = 100             // variables that refer to variables
 	maxTemplateValues = 100_000         // handed to or taken from templates, for one read
+	maxHostValues     = 500_000         // the same for all that is shown of one host
+	bytesPerValue     = 4               // of a text that is shown
+	maxSearchedBytes  = 64 << 10        // a longer result that may hold a secret is masked whole
 	programTimeout    = 2 * time.Minute // for sops and a password script
 )

@@ -139,6 +139,9 @@ func (l *linter) value(key string, d Data, isSecret bool) {
 	}
 	if d.isMaskable() && !d.isEncrypted() {
 		l.number(key, d)
+		if d.isINI && strings.Contains(d.Literal(), noBreakSpace) {
+			l.report("no-break-space", "warning", d.at, "replace it with an ordinary space", "%s holds a no-break space, which separates no words", SafeKey(key))
+		}
 		l.clearText(key, d, isSecret)
 	}
 }

@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -9,17 +10,20 @@ import (
 
 const mask = "********"
 
-const secretWords = `token|password|passwd|passphrase|secret|credentials?|(?:api|access|private|secret|encryption|auth)[_-]?key`
+const secretWords = `token|password|passwd|passphrase|secret|credentials?|(?:api|access|private|secret|encryption|auth|join)[_-]?key`
 
 var (
 	secretKey = regexp.MustCompile(`(?i)` + secretWords + `|(^|[_.-])(pass|pwd|psk)($|[_.-])`)
 	// aboutSecret matches keys that only say where a secret is, or how it is used.
 	aboutSecret = regexp.MustCompile(`(?i)([_.-](file|path|dir|id|name|namespace|location|version|ttl|enabled?|encryption|length)|tls[_-]secret|existingSecret|secret(Name|Ref)|PullSecrets|_?secrets?_(repo|chart))$`)
-	// secretInText matches a flag, a YAML line, an assignment and a URL. Its last group that matches is the secret.
+	// secretInText matches a flag, a YAML line, an assignment, a URL, a registry's auth and a private key.
+	// The one group that matches is the secret.
 	secretInText = regexp.MustCompile(`(?im)` +
-		`(?:(?:^|[\s"'])(?:--[\w-]*(?:` + secretWords + `)(?:=|[ \t]+)|\w*(?:` + secretWords + `)=)|^[ \t]*[\w-]*(?:` + secretWords + `):[ \t]+)` +
+		`(?:(?:^|[\s"',])(?:--[\w-]*(?:` + secretWords + `)(?:=|[ \t]+)|\w*(?:` + secretWords + `)=)|^[ \t]*[\w-]*(?:` + secretWords + `):[ \t]+)` +
 		`("[^"\n]*"|'[^'\n]*'|\{\{.*?\}\}\S*|[^\s"']+)` +
-		`|://[^\s:/@]*:(\{\{.*?\}\}|[^\s/]+)@`)
+		`|://[^\s:/@]*:(\{\{.*?\}\}|[^\s/]+)@` +
+		`|^[ \t]+auth:[ \t]+["']?([a-z0-9+/]{12,}=*)` +
+		`|-----BEGIN [a-z ]*PRIVATE KEY-----\s*((?s:.+?))\s*-----END`)
 )
 
 // looksSecret reports whether a key's name says that its value is a secret.
@@ -28,14 +32,26 @@ func looksSecret(key string) bool { return secretKey.MatchString(key) && !aboutS
 // namesSecret adds Ansible's convention for the variables of a vault.
 func namesSecret(name string) bool { return strings.HasPrefix(name, "vault_") || looksSecret(name) }
 
+// secretHints has a part of everything that secretInText matches.
+var secretHints = []string{"token", "pass", "secret", "credential", "key", "auth:", "://"}
+
+// mayHoldSecret spares most texts the slow search with secretInText.
+func mayHoldSecret(text string) bool {
+	if !strings.ContainsAny(text, " \t=@") {
+		return false
+	}
+	lower := strings.ToLower(text)
+	return slices.ContainsFunc(secretHints, func(hint string) bool { return strings.Contains(lower, hint) })
+}
+
 // secretSpans finds the secrets inside a text, but not the templates that stand for them.
 func secretSpans(text string) [][2]int {
-	if !strings.ContainsAny(text, " \t=@") {
+	if !mayHoldSecret(text) {
 		return nil
 	}
 	var spans [][2]int
 	for _, match := range secretInText.FindAllStringSubmatchIndex(text, -1) {
-		span := [2]int{max(match[2], match[4]), max(match[3], match[5])}
+		span := [2]int{max(match[2], match[4], match[6], match[8]), max(match[3], match[5], match[7], match[9])}
 		if !strings.HasPrefix(strings.TrimLeft(text[span[0]:], `"'`), "{{") {
 			spans = append(spans, span)
 		}

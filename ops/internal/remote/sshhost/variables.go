@@ -94,7 +94,7 @@ func (r *variableReader) readSSH() {
 
 // readDestination accepts what ssh accepts: user@host, and brackets round an address.
 func (r *variableReader) readDestination() {
-	value := r.node.Var("ansible_host", "ansible_ssh_host")
+	value := r.node.Var("ansible_ssh_host", "ansible_host")
 	if at := strings.LastIndexByte(r.address, '@'); at > 0 {
 		r.options = append(r.options, r.source(value).Option("user", r.address[:at]))
 		r.address = r.address[at+1:]
