@@ -33,6 +33,9 @@ func TestNodeOfFormat1(t *testing.T) {
 		w.expectSteps(plan)
 		w.expectFinding(plan.Report().Findings, report.Note, "unlisted-setting", "disable: servicelb")
 
+		// The simulated cluster has a CA of its own, which is checked only of a snapshot that is whole.
+		w.expectBlocked(w.planRestore(RestoreRequest{}), "snapshot", "before is another cluster's")
+
 		w.vars("") // what it wrote is still known to be its own
 		plan = w.plan(ApplyRequest{})
 		w.expectText(plan.Report().Steps[0].Diff, "- disable: traefik", "- mirrors:", "- GOGC=50")
