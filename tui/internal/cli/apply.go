@@ -34,7 +34,8 @@ func (c *cli) applyCommand() *cobra.Command {
 func (c *cli) makeApply(cmd *cobra.Command, given *consent) {
 	var request ops.ApplyRequest
 	var only string
-	scopeFlags(cmd, &request.Limit, &request.SkipUnreachable)
+	limitFlag(cmd, &request.Limit)
+	skipUnreachableFlag(cmd, &request.SkipUnreachable)
 	cmd.Flags().Var(narrowing{&only}, "only", "change only these stages: `STAGE[,STAGE]`")
 	cmd.Flags().BoolVar(&request.DropUnlisted, "drop-unlisted", false, "drop live settings that the inventory does not name")
 	cmd.Args = atMost(1)
@@ -53,9 +54,12 @@ func (c *cli) makeApply(cmd *cobra.Command, given *consent) {
 	})
 }
 
-func scopeFlags(cmd *cobra.Command, limit *string, skipUnreachable *bool) {
+func limitFlag(cmd *cobra.Command, limit *string) {
 	cmd.Flags().VarP(narrowing{limit}, "limit", "l", "change only the nodes that match `PATTERN`")
-	cmd.Flags().BoolVar(skipUnreachable, "skip-unreachable", false, "go on without the nodes that do not answer, where that is safe")
+}
+
+func skipUnreachableFlag(cmd *cobra.Command, skip *bool) {
+	cmd.Flags().BoolVar(skip, "skip-unreachable", false, "go on without the nodes that do not answer, where that is safe")
 }
 
 func (c *cli) destroyCommand() *cobra.Command {
@@ -66,17 +70,14 @@ func (c *cli) destroyCommand() *cobra.Command {
 		Short:   "Uninstall k3s, and delete the cluster's data",
 		Example: "  k3deck destroy dev --dry-run\n  k3deck destroy dev --yes --confirm dev",
 		Args:    atMost(1),
-		RunE: c.withSession(func(session *ops.Session, args []string) error {
+		RunE: c.withPlan(&given, func(session *ops.Session, args []string) (*ops.Plan, error) {
 			request.Cluster = first(args)
-			plan, err := session.PlanDestroy(c.ctx, request)
-			if err == nil {
-				_, err = c.change(plan, given)
-			}
-			return err
+			return session.PlanDestroy(c.ctx, request)
 		}),
 	}
 	given.register(cmd)
-	cmd.Flags().StringVar(&given.name, "confirm", "", "the cluster's `NAME`, in place of typing it; --yes does not stand in for it")
-	scopeFlags(cmd, &request.Limit, &request.SkipUnreachable)
+	given.registerName(cmd)
+	limitFlag(cmd, &request.Limit)
+	skipUnreachableFlag(cmd, &request.SkipUnreachable)
 	return cmd
 }

@@ -24,6 +24,21 @@ func (g *consent) register(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&g.dryRun, "dry-run", false, "stop at the plan")
 }
 
+func (g *consent) registerName(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&g.name, "confirm", "", "the cluster's `NAME`, in place of typing it; --yes does not stand in for it")
+}
+
+// withPlan is a command that makes a plan, and goes through with it.
+func (c *cli) withPlan(given *consent, makePlan func(session *ops.Session, args []string) (*ops.Plan, error)) runFunc {
+	return c.withSession(func(session *ops.Session, args []string) error {
+		plan, err := makePlan(session, args)
+		if err == nil {
+			_, err = c.change(plan, *given)
+		}
+		return err
+	})
+}
+
 // change is the path of every command that changes a cluster: show the plan,
 // get consent, and follow the run. It reports whether a run was done.
 func (c *cli) change(plan *ops.Plan, given consent) (bool, error) {
@@ -49,7 +64,7 @@ func (c *cli) change(plan *ops.Plan, given consent) (bool, error) {
 		c.reportNoRun(shown, report.Failed, err.Error())
 		return false, err
 	}
-	err = c.follow(false, followed{run, shown})
+	err = c.follow(false, run)
 	return err == nil, err
 }
 
@@ -123,10 +138,7 @@ func (c *cli) confirm(plan report.Plan, given consent) (string, error) {
 		}
 		return "", fmt.Errorf("there is no terminal to ask on; to run this plan, pass %s", flags)
 	}
-	act := fmt.Sprintf("%s %s on %s", plan.Operation, plan.Cluster, widget.Names(plan.Nodes()))
-	if widget.IsExec(plan) {
-		act = fmt.Sprintf("run this on %s of %s", widget.Names(plan.Nodes()), plan.Cluster)
-	}
+	act := describe(plan)
 	if nameMissing {
 		typed, err := c.terminal.ask(c.ctx, report.Question{Text: c.err.Strong("To " + act + ", type the cluster's name:")})
 		if err == nil && typed != plan.Cluster {
@@ -139,4 +151,21 @@ func (c *cli) confirm(plan report.Plan, given consent) (string, error) {
 		err = errors.New("the plan was declined")
 	}
 	return given.name, err
+}
+
+// describe words a plan for the question that confirms it.
+func describe(plan report.Plan) string {
+	nodes := widget.Names(plan.Nodes())
+	if widget.IsExec(plan) {
+		return fmt.Sprintf("run this on %s of %s", nodes, plan.Cluster)
+	}
+	switch ops.NodeVerb(plan.Operation) {
+	case ops.Cordon, ops.Uncordon, ops.Drain, ops.Reboot, ops.Remove:
+		return fmt.Sprintf("%s %s of %s", plan.Operation, nodes, plan.Cluster)
+	case ops.Restart:
+		return fmt.Sprintf("restart k3s on %s of %s", nodes, plan.Cluster)
+	case ops.RenewCertificates:
+		return fmt.Sprintf("renew the certificates on %s of %s", nodes, plan.Cluster)
+	}
+	return fmt.Sprintf("%s %s on %s", plan.Operation, plan.Cluster, nodes)
 }

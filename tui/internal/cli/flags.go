@@ -70,6 +70,21 @@ func (n narrowing) Set(value string) error {
 	return nil
 }
 
+// filled is the value of a flag that refuses to be empty, as an unset shell
+// variable would silently choose the default.
+type filled struct{ value *string }
+
+func (f filled) String() string { return *f.value }
+func (f filled) Type() string   { return "string" }
+
+func (f filled) Set(value string) error {
+	if strings.TrimSpace(value) == "" {
+		return errors.New("it is empty; give a value, or leave the flag out")
+	}
+	*f.value = value
+	return nil
+}
+
 func flagError(cmd *cobra.Command, err error) error {
 	problem := err.Error()
 	if typed, ok := strings.CutPrefix(problem, "unknown flag: --"); ok {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/k3deck/k3deck/ops"
@@ -13,27 +14,21 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
-type followed struct {
-	*ops.Run
-	plan report.Plan
-}
-
-// follow prints runs until they have ended. The first interrupt stops them at
-// the next safe point, the second now; a hang-up does neither.
-func (c *cli) follow(stopNow bool, runs ...followed) error {
+// follow prints this process's runs until they have ended. The first interrupt
+// stops them at the next safe point, the second now; a hang-up does neither.
+func (c *cli) follow(stopNow bool, runs ...*ops.Run) error {
 	ended, finish := context.WithCancel(context.Background())
 	defer finish()
-	stopping, markStopping := context.WithCancel(context.Background())
-	defer markStopping()
+	var interrupted atomic.Bool
 	stop := func() {
+		again := interrupted.Swap(true)
 		for _, run := range runs {
-			if stopping.Err() == nil {
-				run.Stop()
-			} else {
+			if again {
 				run.Cancel()
+			} else {
+				run.Stop()
 			}
 		}
-		markStopping()
 	}
 	if stopNow {
 		stop()
@@ -53,81 +48,128 @@ func (c *cli) follow(stopNow bool, runs ...followed) error {
 	}()
 	var failures []error
 	for _, run := range runs {
-		failures = append(failures, c.followOne(stopping, run))
+		f := c.newFollower(run)
+		f.declines, f.interrupted = true, &interrupted
+		f.watch(context.Background())
+		failures = append(failures, f.conclude())
 	}
 	return errors.Join(failures...)
 }
 
-func (c *cli) followOne(stopping context.Context, run followed) error {
-	progress, nameWidth := report.NewProgress(run.plan), nameWidth(run.plan)
-	asked := map[string]bool{}
-	for seen := 0; ; {
-		events := run.Next(context.Background(), seen)
+// follower prints one run, and puts its questions.
+type follower struct {
+	*cli
+	run      *ops.Run
+	progress *report.Progress
+	seen     int
+	// handled holds the questions that need no prompt any more.
+	handled map[string]bool
+	// declines gives questions their default once the run is stopping, so that none holds the stop up.
+	declines, stopping bool
+	// interrupted says that the next ctrl+c cancels the run.
+	interrupted *atomic.Bool
+}
+
+func (c *cli) newFollower(run *ops.Run) *follower {
+	return &follower{cli: c, run: run, progress: report.NewProgress(run.Plan()), handled: map[string]bool{}, interrupted: new(atomic.Bool)}
+}
+
+// watch returns when the run or ctx has ended.
+func (f *follower) watch(ctx context.Context) {
+	nameWidth := nameWidth(f.progress.Plan)
+	for ctx.Err() == nil {
+		events := f.run.Next(ctx, f.seen)
 		if len(events) == 0 {
-			break
+			return
 		}
-		seen += len(events)
-		c.terminal.quietly(func() {
+		f.seen += len(events)
+		f.terminal.quietly(func() {
 			for _, event := range events {
-				progress.Apply(event)
-				c.printLive(event, nameWidth, widget.IsExec(run.plan))
+				f.progress.Apply(event)
+				f.stopping = f.stopping || event.State == report.Stopping
+				f.printLive(event, nameWidth)
+			}
+			// After the batch, so that a replay offers no way out of a pause that is over.
+			if f.progress.State == report.Paused && slices.ContainsFunc(events, func(e report.Event) bool { return e.State == report.Paused }) {
+				f.sayHowToResume()
 			}
 		})
-		if i := slices.IndexFunc(progress.Questions, func(q report.Question) bool { return !asked[q.ID] }); i >= 0 && c.terminal.attended() {
-			asked[progress.Questions[i].ID] = true
-			c.answer(stopping, run, progress.Questions[i], seen)
-		}
+		f.settleQuestions(ctx)
 	}
-	if err := run.Wait(); err != nil {
-		return fmt.Errorf("%s %s: %w\nThe whole log: %s", run.plan.Operation, run.plan.Cluster, err, c.command("runs show "+run.ID()))
+}
+
+func (f *follower) sayHowToResume() {
+	f.err.print(f.err.Warning("The run is paused. To go on: k3deck runs attach --resume " + f.run.ID()))
+}
+
+// conclude gives the result of a run that has ended.
+func (f *follower) conclude() error {
+	plan := f.progress.Plan
+	if err := f.run.Wait(); err != nil {
+		return fmt.Errorf("%s %s: %w\nThe whole log: %s", plan.Operation, plan.Cluster, err, f.command("runs show "+f.run.ID()))
 	}
-	if to := c.results(run.plan); !c.flags.json() {
-		to.print(fmt.Sprintf("%s %s %s: %s in %s", to.Good(to.Glyphs.Done), run.plan.Operation, run.plan.Cluster,
-			progress.Text, widget.Elapsed(progress.Started, progress.Ended)))
+	if to := f.results(plan); !f.flags.json() {
+		to.print(fmt.Sprintf("%s %s %s: %s in %s", to.Good(to.Glyphs.Done), plan.Operation, plan.Cluster,
+			f.progress.Text, widget.Elapsed(f.progress.Started, f.progress.Ended)))
 	}
 	return nil
 }
 
-func (c *cli) printLive(event report.Event, nameWidth int, exec bool) {
-	switch {
-	case c.flags.json():
-		c.out.jsonLine(event)
+func (f *follower) printLive(event report.Event, nameWidth int) {
+	switch exec := widget.IsExec(f.progress.Plan); {
+	case f.flags.json():
+		f.out.jsonLine(event)
 	case event.Step == "" && event.State.Ended():
 		// Said once, as the command's result or error.
 	case exec && event.State == report.Log:
-		c.printOutput(event.Node, event.Text, nameWidth)
+		f.printOutput(event.Node, event.Text, nameWidth)
 	case exec && (event.State == report.Running || event.State == report.Done):
 		// The plan has said it, and it would only break up the output.
-	case event.State == report.Stopping:
+	case event.State == report.Stopping && f.interrupted.Load():
 		event.Text += "; press ctrl+c to stop now"
 		fallthrough
 	default:
-		c.err.print(eventLines(c.err.Look, event, nameWidth)...)
+		f.err.print(eventLines(f.err.Look, event, nameWidth)...)
 	}
 }
 
-// answer asks until the question is settled, by the operator or by the run.
-func (c *cli) answer(stopping context.Context, run followed, question report.Question, seen int) {
-	open, settle := context.WithCancel(stopping)
-	defer settle()
-	go func() {
-		defer settle()
-		for events := run.Next(open, seen); len(events) > 0; events = run.Next(open, seen) {
-			seen += len(events)
-			if slices.ContainsFunc(events, func(e report.Event) bool { return e.Question != nil && e.Question.ID == question.ID }) {
-				return
+// settleQuestions prompts for one question at most, as the events that came
+// meanwhile may have settled the others. An answer fails only if the question
+// has been settled, and then the next event says how.
+func (f *follower) settleQuestions(ctx context.Context) {
+	for _, question := range f.progress.Questions {
+		switch {
+		case f.stopping && f.declines:
+			_ = f.run.Answer(question.ID, question.Default)
+		case f.handled[question.ID]:
+		case f.terminal.attended():
+			f.handled[question.ID] = true
+			// With no answer, as after a hang-up, it stays open for whoever attaches.
+			if choice, err := f.prompt(ctx, question); err == nil {
+				_ = f.run.Answer(question.ID, choice)
 			}
+			return
+		default:
+			f.handled[question.ID] = true
+			f.err.print(fmt.Sprintf("%s\nTo answer: k3deck runs attach %s --answer %s", question.Text, f.run.ID(), strings.Join(choiceIDs(question), "|")))
 		}
-	}()
-	choice, err := c.terminal.ask(open, question)
-	switch {
-	case stopping.Err() != nil:
-		choice = question.Default
-	case err != nil:
-		return // the default applies at the deadline
 	}
-	// It fails only past the deadline, and then the next event says what was chosen.
-	_ = run.Answer(question.ID, choice)
+}
+
+// prompt asks until the question is settled: here, elsewhere, or by the run.
+func (f *follower) prompt(ctx context.Context, question report.Question) (string, error) {
+	open, settle := context.WithCancel(ctx)
+	defer settle()
+	settles := func(e report.Event) bool {
+		return e.Question != nil && e.Question.ID == question.ID || e.State == report.Stopping && f.declines
+	}
+	go func(seen int) {
+		defer settle()
+		for events := f.run.Next(open, seen); len(events) > 0 && !slices.ContainsFunc(events, settles); events = f.run.Next(open, seen) {
+			seen += len(events)
+		}
+	}(f.seen)
+	return f.terminal.ask(open, question)
 }
 
 func nameWidth(plan report.Plan) int {

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/app"
 )
@@ -55,9 +56,9 @@ func (c *cli) runInterface() error {
 		c.demo, c.flags.options.Inventory = true, inventory.Options{}
 		return c.runInterface()
 	}
-	var runs []followed
+	var runs []*ops.Run
 	for _, run := range outcome.Unfinished {
-		runs = append(runs, followed{run.Run, run.Progress.Plan})
+		runs = append(runs, run.Run)
 	}
 	if len(runs) > 0 && session.Simulated() {
 		c.saySimulated()

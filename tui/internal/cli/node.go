@@ -15,7 +15,8 @@ import (
 
 // nodeCommand has the verbs that take [CLUSTER] PATTERN.
 func (c *cli) nodeCommand() *cobra.Command {
-	return group("node", "Work on the nodes that match a pattern", c.execCommand(), c.logsCommand(), c.shellCommand())
+	return group("node", "Work on the nodes that match a pattern",
+		append(c.maintenanceCommands(), c.execCommand(), c.logsCommand(), c.shellCommand())...)
 }
 
 // nodeArgs reads [CLUSTER] PATTERN into a request's fields.
@@ -52,12 +53,8 @@ One word after -- is a shell command line; several are passed on as they are.`,
 			request.Command = args[dash:]
 			return nodeArgs(&request.Cluster, &request.Pattern)(cmd, args[:dash])
 		},
-		RunE: c.withSession(func(session *ops.Session, _ []string) error {
-			plan, err := session.PlanExec(c.ctx, request)
-			if err == nil {
-				_, err = c.change(plan, given)
-			}
-			return err
+		RunE: c.withPlan(&given, func(session *ops.Session, _ []string) (*ops.Plan, error) {
+			return session.PlanExec(c.ctx, request)
 		}),
 	}
 	given.register(cmd)

@@ -47,9 +47,9 @@ and every start begins with a fresh fleet.`,
 // commands is built twice: for real clusters, and below demo.
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
-		c.statusCommand(), c.planCommand(), c.applyCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
-		group("runs", "Look at past runs", c.runsListCommand(), c.runsShowCommand()),
-		c.nodeCommand(),
+		c.statusCommand(), c.planCommand(), c.applyCommand(), c.upgradeCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
+		group("runs", "Look at past runs, or join one", c.runsListCommand(), c.runsShowCommand(), c.runsAttachCommand()),
+		c.nodeCommand(), c.snapshotCommand(), c.certsCommand(),
 		group("inventory", "Look at the inventory",
 			c.listCommand(), c.hostCommand(), c.hostsCommand(), c.clustersCommand(), c.explainCommand(), c.lintCommand()),
 	}

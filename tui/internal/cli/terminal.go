@@ -98,10 +98,9 @@ func (t *terminal) readSecret(keys io.Reader, prompt string) (string, error) {
 }
 
 func (t *terminal) readChoice(keys io.Reader, question report.Question) (string, error) {
-	var ids []string
+	ids := choiceIDs(question)
 	var rows [][]string
 	for _, choice := range question.Choices {
-		ids = append(ids, choice.ID)
 		rows = append(rows, []string{"  " + t.out.Accent(choice.ID), choice.Label})
 	}
 	t.out.print(question.Text)
