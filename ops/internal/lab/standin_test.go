@@ -114,6 +114,97 @@ func TestStandinIsStrict(t *testing.T) {
 	expectRefusal(t, "node1", "timeout 30 k3s server", "a newer minor version")
 }
 
+// swapBinary stops a host's unit and gives it another release.
+func swapBinary(t *testing.T, host, unit, version string) {
+	t.Helper()
+	on(t, host, fmt.Sprintf("systemctl stop %s; curl -sfo /usr/local/bin/k3s %s/download/%s/k3s", unit, nodeMirror, version))
+}
+
+// awaitFreshNode waits for a Ready report of this version, made at since or later.
+func awaitFreshNode(t *testing.T, kubeconfig, node, version string, since time.Time) {
+	t.Helper()
+	eventually(t, 30*time.Second, "a fresh report from "+node, func() error {
+		got, err := tryKubectl(t, kubeconfig, "get", "node", node, "-o", `jsonpath={.status.nodeInfo.kubeletVersion} `+
+			`{range .status.conditions[?(@.type=="Ready")]}{.status} {.lastHeartbeatTime}{end}`)
+		if heartbeat, ok := strings.CutPrefix(got, version+" True "); !ok || heartbeat < since.UTC().Format(time.RFC3339) {
+			return errors.Join(errors.New(got), err)
+		}
+		return nil
+	})
+}
+
+func TestStandinRestoresEtcd(t *testing.T) {
+	const db = "/var/lib/rancher/k3s/server/db"
+	join := func(n int) string { return "server: https://" + nodeAddress(n) + ":6443\n" }
+	reset(t, 4)
+	for i, config := range []string{"cluster-init: true\n", join(1), join(1), join(1)} {
+		host := fmt.Sprint("node", i+1)
+		writeOn(t, host, "/etc/rancher/k3s/config.yaml", config+"token: secret\n")
+		installByHand(t, host, oldVersion, "", []string{"server", "agent"}[i/3])
+	}
+	admin := adminKubeconfig(t, 2)
+	kubectl(t, admin, "create", "configmap", "before")
+	on(t, "node2", `k3s etcd-snapshot save --name mine 2>&1 | grep 'Snapshot mine-node2-.* saved'
+		name=$(k3s etcd-snapshot ls | awk 'NR == 2 {print $1}')
+		cp `+db+`/snapshots/$name /root/snapshot
+		k3s etcd-snapshot delete --etcd-server https://127.0.0.1:6443 $name
+		[ ! -e `+db+`/snapshots/$name ]`)
+	kubectl(t, admin, "create", "configmap", "after")
+
+	restore := "timeout 60 k3s server --cluster-reset --cluster-reset-restore-path=/root/snapshot"
+	expectRefusal(t, "node2", restore+" --server=", "address already in use")
+	for _, host := range []string{"node1", "node2", "node3"} {
+		on(t, host, "k3s-killall.sh; mv "+db+" "+db+"-old")
+	}
+	expectRefusal(t, "node2", "k3s etcd-snapshot save", "connection refused")
+	expectRefusal(t, "node2", restore, "while server URL is set")
+	expectRefusal(t, "node2", restore+" --server= --token other", "different token")
+	since := time.Now()
+	on(t, "node2", restore+" --server= --etcd-s3=false; timeout 60 systemctl start k3s")
+	for _, host := range []string{"node1", "node3"} {
+		writeOn(t, host, "/etc/rancher/k3s/config.yaml.d/join.yaml", join(2)+"cluster-init: false\n")
+		on(t, host, "timeout 60 systemctl start k3s")
+	}
+	on(t, "node4", "systemctl stop k3s-agent; k3s certificate rotate; timeout 60 systemctl start k3s-agent")
+	for n := 1; n <= 4; n++ {
+		awaitFreshNode(t, admin, fmt.Sprint("node", n), oldVersion, since)
+	}
+	for n := 1; n <= 3; n++ {
+		awaitKubectl(t, adminKubeconfig(t, n), "configmap/before", "get", "configmap", "before", "after", "--ignore-not-found", "-o", "name")
+	}
+	if voters := on(t, "node2", "/opt/k8s/bin/etcdctl member list | grep -c 'started.*false$'"); voters != "3" {
+		t.Errorf("etcd has %s voters, want 3", voters)
+	}
+}
+
+func TestStandinReleasesAndSQLiteRestore(t *testing.T) {
+	const server, step = "/var/lib/rancher/k3s/server", "v1.33.10+k3s1"
+	reset(t, 1)
+	installByHand(t, "node1", oldVersion, "", "")
+	admin := adminKubeconfig(t, 1)
+
+	swapBinary(t, "node1", "k3s", "v1.34.1+k3s9")
+	on(t, "node1", "tar -C "+server+" -cf /root/db.tar db")
+	expectRefusal(t, "node1", "timeout 30 k3s server", "broken on purpose")
+	if touched := on(t, "node1", "find "+server+"/db -newer /root/db.tar"); touched != "" {
+		t.Errorf("the release that exits at once touched:\n%s", touched)
+	}
+	swapBinary(t, "node1", "k3s", "v1.34.2+k3s9")
+	expectRefusal(t, "node1", "timeout 30 k3s server", "broken on purpose")
+	swapBinary(t, "node1", "k3s", step)
+	expectRefusal(t, "node1", "timeout 30 k3s server", "a newer minor version")
+
+	sums := func() []string {
+		return strings.Split(on(t, "node1", "cd "+server+"/tls; sha256sum server-ca.crt client-admin.crt"), "\n")
+	}
+	before, since := sums(), time.Now()
+	on(t, "node1", "cd "+server+"; rm -r db; tar -xf /root/db.tar; k3s certificate rotate; timeout 30 systemctl start k3s")
+	awaitFreshNode(t, admin, "node1", step, since)
+	if after := sums(); after[0] != before[0] || after[1] == before[1] {
+		t.Errorf("rotation must keep the CA and replace the leaf; before %q, after %q", before, after)
+	}
+}
+
 func TestMirror(t *testing.T) {
 	get := func(path string) (finalPath string, body []byte) {
 		response, err := (&http.Client{Transport: &http.Transport{}}).Get(operatorMirror + path)

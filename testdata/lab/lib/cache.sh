@@ -7,7 +7,7 @@ KINE=github.com/k3s-io/kine@v0.17.8
 fill_cache() {
   need debootstrap:debootstrap ip:iproute2 ssh:openssh-client pgrep:procps depmod:kmod curl:curl gcc:build-essential
   mkdir -p "$CACHE/k8s/bin"
-  each cached base kubernetes kine
+  each cached base kubernetes kine etcdctl
 }
 
 # cached PART: run fetch_PART, unless it has succeeded since it was last edited.
@@ -35,6 +35,15 @@ fetch_kubernetes() {
 fetch_kine() {
   cd "$CACHE" || return
   CGO_ENABLED=1 GOBIN=$CACHE/k8s/bin go install "$KINE"
+}
+
+fetch_etcdctl() {
+  mkdir -p "$CACHE/etcdctl"
+  cd "$CACHE/etcdctl" || return
+  apt-get download etcd-client || { apt-get update -qq && apt-get download etcd-client; }
+  dpkg-deb -x etcd-client_*.deb .
+  cp usr/bin/etcdctl "$CACHE/k8s/bin"
+  rm -r "$CACHE/etcdctl"
 }
 
 fetch_base() {

@@ -7,7 +7,8 @@ export K3DECK_LAB_DIR
 CACHE=$K3DECK_LAB_DIR/cache # kept by down
 RUN=$K3DECK_LAB_DIR/run     # removed by down
 
-OLD=1.33.4 NEW=1.34.3 # the Kubernetes versions behind the two stand-in releases
+OLD=1.33.4 NEW=1.34.3 # the Kubernetes versions behind the stand-in releases
+STEP=1.33.10          # OLD under another number; etcd clusters pass it on the way to NEW
 SHIFT=1000000         # root in a host is this uid outside it
 
 # Documentation ranges (RFC 5737), which exist only inside the lab.

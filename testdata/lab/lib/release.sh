@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Builds the stand-in releases into $RUN/mirror, which the bastion serves.
 
+# The bad releases; standin/main.go has their defects.
+declare -A DEFECTS=(["v1.34.1+k3s9"]=exits-at-once ["v1.34.2+k3s9"]=exits-after-opening)
+
 # build_tool OUTPUT PACKAGE [FLAG...]: the output stays in the cache, so that go
 # links it again only after a change.
 build_tool() {
@@ -8,17 +11,34 @@ build_tool() {
 }
 
 build_releases() {
+  local version
   mkdir -p "$RUN/mirror"
   install -m 644 "${K3DECK_LAB_INSTALLER:-$HERE/install.sh}" "$RUN/mirror/install.sh"
   build_tool mirror mirror
   cp "$CACHE/tools/mirror" "$RUN/mirror/mirror"
-  each build_release "v$OLD+k3s1" "v$NEW+k3s1"
+  [ "$CACHE/k8s/$STEP/bin/kubectl" -nt "$CACHE/kubernetes.done" ] || stamp_kubernetes
+  build_release "v$OLD+k3s1" # alone, so that the rest find it compiled and only link
+  each build_release "v$STEP+k3s1" "v$NEW+k3s1" "${!DEFECTS[@]}"
+  # Of Kubernetes, a bad release gets to run only kubectl.
+  for version in "${!DEFECTS[@]}"; do
+    version=${version#v}
+    ln -sfn "$NEW" "$CACHE/k8s/${version%+*}"
+  done
+}
+
+# kubectl comes last, and so marks the work as done.
+stamp_kubernetes() {
+  local program
+  mkdir -p "$CACHE/k8s/$STEP/bin"
+  for program in kube-apiserver kube-controller-manager kube-scheduler kubelet kubectl; do
+    "$CACHE/tools/mirror" stamp "$CACHE/k8s/$OLD/bin/$program" "$CACHE/k8s/$STEP/bin/$program" "v$OLD" "v$STEP"
+  done
 }
 
 build_release() {
   local dir=$RUN/mirror/download/$1 corrupt=$RUN/mirror/corrupt/$1 images=k3s-airgap-images-amd64.tar
   mkdir -p "$dir" "$corrupt"
-  build_tool "k3s-$1" standin -ldflags "-s -X main.version=$1"
+  build_tool "k3s-$1" standin -ldflags "-s -X main.version=$1 -X main.defect=${DEFECTS[$1]:-}"
   cp "$CACHE/tools/k3s-$1" "$dir/k3s"
   "$CACHE/tools/mirror" images "$CACHE/base/usr/bin/busybox" >"$dir/$images"
   # The archive comes first, so a reader that matches on the prefix "k3s" gets the wrong sum.

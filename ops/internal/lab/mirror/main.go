@@ -5,6 +5,7 @@
 //
 //	mirror images BUSYBOX                 write the air-gap archive to standard output
 //	mirror serve BUSYBOX DIR OLD NEW      serve DIR on port 8080 and the images on port 5000
+//	mirror stamp SOURCE TARGET FROM TO    copy a Kubernetes program with another version in it
 package main
 
 import (
@@ -24,10 +25,13 @@ func main() {
 }
 
 func run(args []string) error {
+	if len(args) == 5 && args[0] == "stamp" {
+		return stamp(args[1], args[2], args[3], args[4])
+	}
 	pack := len(args) == 2 && args[0] == "images"
 	serve := len(args) == 5 && args[0] == "serve"
 	if !pack && !serve {
-		return errors.New("usage: mirror images BUSYBOX | mirror serve BUSYBOX DIR OLD NEW")
+		return errors.New("usage: mirror images BUSYBOX | mirror serve BUSYBOX DIR OLD NEW | mirror stamp SOURCE TARGET FROM TO")
 	}
 	images, err := buildImages(args[1])
 	if err != nil {

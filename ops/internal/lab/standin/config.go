@@ -15,8 +15,9 @@ import (
 
 // config is the merged result of files, command line and environment.
 type config struct {
-	args   []string // the subcommand, the files' flags, then the command line's
-	values map[string][]string
+	args     []string // the subcommand, the files' flags, then the command line's
+	values   map[string][]string
+	operands []string // what follows the flags
 }
 
 func loadConfig(command string, commandLine []string, getenv func(string) string) (*config, error) {
@@ -58,7 +59,9 @@ func parseFlags(command string, args []string) (*config, error) {
 			set.Var(long.Value, short, "")
 		}
 	}
-	return cfg, set.Parse(args)
+	err := set.Parse(args)
+	cfg.operands = set.Args()
+	return cfg, err
 }
 
 func (c *config) set(name string, kind flagKind, value string) error {

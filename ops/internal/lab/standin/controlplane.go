@@ -56,6 +56,9 @@ func (s *server) writeCertificates(context.Context) error {
 }
 
 func (s *server) startAPIServer(ctx context.Context) error {
+	if defect == exitsAfterOpening {
+		return errDefect
+	}
 	err := s.start(kubeCommand("kube-apiserver", map[string]string{
 		"bind-address":                       "127.0.0.1",
 		"secure-port":                        strconv.Itoa(s.port + 1),

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	sqliteFile = "server/db/state.db"
-	etcdDir    = "server/db/etcd"
-	etcdURL    = "http://127.0.0.1:2379"
+	bootstrapFile = "server/db/bootstrap.json"
+	sqliteFile    = "server/db/state.db"
+	etcdDir       = "server/db/etcd"
+	etcdURL       = "http://127.0.0.1:2379"
 )
 
 func (s *server) hasEtcdData() bool { return exists(s.path(etcdDir, "member/wal")) }
@@ -48,8 +49,12 @@ func (s *server) startDatastore(ctx context.Context) error {
 
 // memberName is the node's name with a suffix that lasts as long as the etcd data.
 func (s *server) memberName() (string, error) {
-	return readOrCreate(s.path(etcdDir, "name"), s.nodeName+"-"+randomHex(4))
+	return readOrCreate(s.path(etcdDir, "name"), s.newMemberName())
 }
+
+func (s *server) newMemberName() string { return s.nodeName + "-" + randomHex(4) }
+
+func (s *server) peerURL() string { return "http://" + net.JoinHostPort(s.nodeIPs[0], "2380") }
 
 func (s *server) startEtcd(ctx context.Context) error {
 	s.etcd = newClient(etcdURL, nil)
@@ -63,7 +68,7 @@ func (s *server) startEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	self := member{Name: name, PeerURLs: []string{"http://" + net.JoinHostPort(s.nodeIPs[0], "2380")}}
+	self := member{Name: name, PeerURLs: []string{s.peerURL()}}
 	// etcd ignores the initial-cluster flags once it has data.
 	cluster, state := name+"="+self.PeerURLs[0], "new"
 	if s.peer != nil {

@@ -54,7 +54,22 @@ var (
 			kube-apiserver-arg kube-controller-manager-arg kube-controller-arg kube-scheduler-arg
 			kube-cloud-controller-manager-arg kube-cloud-controller-arg`,
 	}
+	toolFlags = flagTable{
+		scalar:  `config log data-dir`,
+		boolean: `debug alsologtostderr`,
+	}
+	snapshotFlags = flagTable{
+		scalar:  `node-name etcd-token etcd-server name dir etcd-snapshot-dir`,
+		boolean: `snapshot-compress etcd-snapshot-compress`,
+	}
 )
+
+var commandFlags = map[string][]flagTable{
+	"server":        {commonFlags, serverFlags},
+	"agent":         {commonFlags, agentFlags},
+	"etcd-snapshot": {toolFlags, snapshotFlags},
+	"certificate":   {toolFlags},
+}
 
 var shortFlags = map[string]string{
 	"c": "config", "l": "log", "t": "token", "s": "server", "d": "data-dir", "i": "node-ip", "o": "write-kubeconfig",
@@ -84,6 +99,7 @@ var flagDefaults = map[string]string{
 	"data-dir":                    "/var/lib/rancher/k3s",
 	"https-listen-port":           "6443",
 	"lb-server-port":              "6444",
+	"etcd-server":                 "https://127.0.0.1:6443",
 	"cluster-cidr":                "10.42.0.0/16",
 	"service-cidr":                "10.43.0.0/16",
 	"service-node-port-range":     "30000-32767",
@@ -101,14 +117,10 @@ var flagDefaults = map[string]string{
 var secretNames = strings.Fields(`--token -t --agent-token --datastore-endpoint --vpn-auth
 	--etcd-s3-access-key --etcd-s3-secret-key K3S_TOKEN K3S_AGENT_TOKEN K3S_DATASTORE_ENDPOINT K3S_VPN_AUTH`)
 
-// flagsOf returns the long flags of "server" or "agent".
+// flagsOf returns the long flags of a command.
 func flagsOf(command string) map[string]flagKind {
-	own := agentFlags
-	if command == "server" {
-		own = serverFlags
-	}
 	kinds := map[string]flagKind{}
-	for _, table := range []flagTable{commonFlags, own} {
+	for _, table := range commandFlags[command] {
 		for kind, names := range table {
 			for _, name := range strings.Fields(names) {
 				kinds[name] = kind

@@ -20,13 +20,24 @@ import (
 	"unsafe"
 )
 
-// version is set by the linker for each release.
-var version = "v0.0.0+k3s0"
+// The linker sets these for each release.
+var (
+	version = "v0.0.0+k3s0"
+	defect  string // empty in a good release
+)
+
+// The defects of the bad releases. An agent of either exits at once.
+const (
+	exitsAtOnce       = "exits-at-once"
+	exitsAfterOpening = "exits-after-opening"
+)
+
+var errDefect = errors.New("this release is broken on purpose")
 
 const (
 	defaultKubeconfig = "/etc/rancher/k3s/k3s.yaml"
 	toolsDir          = "/opt/k8s/bin" // kine, etcd, containerd and its companions
-	usage             = "usage: k3s server|agent|kubectl|ctr [ARGS] | k3s --version"
+	usage             = "usage: k3s server|agent|etcd-snapshot|certificate|kubectl|ctr [ARGS] | k3s --version"
 )
 
 func main() {
@@ -64,6 +75,10 @@ func run(args []string) error {
 		return runService(args, runServer)
 	case "agent":
 		return runService(args, runAgent)
+	case "etcd-snapshot":
+		return runSnapshot(args[1:])
+	case "certificate":
+		return runCertificate(args[1:])
 	case "kubectl":
 		return become(kubeProgram("kubectl"), args, "KUBECONFIG", defaultKubeconfig)
 	case "ctr":
@@ -89,6 +104,9 @@ func runService(args []string, start func(context.Context, *service) error) erro
 		return err
 	}
 	infof("Starting k3s %s %s (stand-in)", args[0], version)
+	if defect == exitsAtOnce || defect == exitsAfterOpening && args[0] == "agent" {
+		return errDefect
+	}
 	signalled, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
 	defer release()
 	ctx, fail := context.WithCancelCause(signalled)
@@ -103,7 +121,7 @@ func runService(args []string, start func(context.Context, *service) error) erro
 		fail(err)
 	}
 	<-ctx.Done()
-	if signalled.Err() != nil {
+	if signalled.Err() != nil && !cfg.enabled("cluster-reset") || errors.Is(context.Cause(ctx), errFinished) {
 		return nil
 	}
 	return context.Cause(ctx)

@@ -34,6 +34,7 @@ func runServer(ctx context.Context, svc *service) error {
 	s := &server{service: svc}
 	for _, step := range []func(context.Context) error{
 		s.readSettings,
+		s.resetCluster,
 		s.bootstrap,
 		s.writeCertificates,
 		s.writeTokens,
@@ -53,7 +54,7 @@ func runServer(ctx context.Context, svc *service) error {
 
 func (s *server) readSettings(context.Context) error {
 	// Ignoring these would leave a cluster quite unlike the one that was asked for.
-	for _, name := range []string{"cluster-reset", "disable-etcd", "disable-apiserver"} {
+	for _, name := range []string{"disable-etcd", "disable-apiserver"} {
 		if s.cfg.enabled(name) {
 			return fmt.Errorf("the stand-in does not implement --%s", name)
 		}
@@ -85,7 +86,7 @@ func (s *server) readSettings(context.Context) error {
 // bootstrap takes the cluster's authorities from the datastore or from another
 // server, or else founds a cluster.
 func (s *server) bootstrap(ctx context.Context) error {
-	record := s.path("server/db/bootstrap.json")
+	record := s.path(bootstrapFile)
 	hasData := s.hasEtcdData() || exists(s.path(sqliteFile))
 	var err error
 	switch {

@@ -21,6 +21,7 @@ const (
 	bootstrapPath = "/v1-k3s/server-bootstrap"
 	memberPath    = "/v1-k3s/etcd-member"
 	joinPath      = "/v1-k3s/join"
+	snapshotPath  = "/db/snapshot"
 )
 
 type bootstrapAnswer struct {
@@ -51,6 +52,7 @@ func (s *server) startSupervisor(context.Context) error {
 	mux.Handle("POST "+bootstrapPath, s.endpoint(s.serveBootstrap))
 	mux.Handle("POST "+memberPath, s.endpoint(s.serveMember))
 	mux.Handle("POST "+joinPath, s.endpoint(s.serveJoin))
+	mux.Handle("POST "+snapshotPath, s.endpoint(s.serveSnapshot))
 
 	listener, err := net.Listen("tcp", net.JoinHostPort(s.cfg.get("bind-address"), strconv.Itoa(s.port)))
 	if err != nil {
