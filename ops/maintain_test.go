@@ -52,6 +52,9 @@ func TestRestartAndReboot(t *testing.T) {
 
 		w.host("s3").StopK3s()
 		w.expectBlocked(w.planNodes(NodeRequest{Verb: Reboot, Pattern: "s1"}), "quorum", "s3")
+		w.host("s2").StopK3s()
+		w.check(w.run(w.planNodes(NodeRequest{Verb: Restart, Pattern: "s2,s3"})))
+		w.expectNodes(version, version, version, version)
 	})
 }
 
@@ -135,6 +138,21 @@ func TestRestoreRefusesBeforeAnythingIsStopped(t *testing.T) {
 		w.hosts("s2")
 		w.apply()
 		w.expectBlocked(w.planRestore(RestoreRequest{File: "one.tar"}), "snapshot", "another cluster's")
+	})
+}
+
+func TestRestoreNeitherSplitsTheClusterNorReplacesASnapshot(t *testing.T) {
+	inWorld(t, "s1 s2 s3", func(w *world) {
+		w.running()
+		w.save(SnapshotRequest{Name: "old", OutputFile: "good.tar"})
+		w.host("s1").Deploy(web)
+		w.save(SnapshotRequest{Name: "good"})
+		w.check(w.run(w.planRestore(RestoreRequest{File: "good.tar"})))
+		w.expectText(w.host("s1").File("/var/lib/k3deck/snapshots/good/etcd"), "web")
+
+		w.host("s2").SetDown(true)
+		w.host("s3").SetDown(true)
+		w.expectBlocked(w.planRestore(RestoreRequest{SkipUnreachable: true}), "stale-server", "split in two")
 	})
 }
 

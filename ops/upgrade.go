@@ -94,6 +94,12 @@ func (r Rolling) flags() (flags []string) {
 	for _, name := range r.SkipNodes {
 		flags = append(flags, "--"+k3s.SkipNode.ID, name)
 	}
+	for _, pod := range r.BypassBudget {
+		flags = append(flags, "--"+k3s.BypassBudget.ID, pod)
+	}
+	if r.DrainTimeout != 0 {
+		flags = append(flags, "--drain-timeout", r.DrainTimeout.String())
+	}
 	if r.Batch != "" {
 		flags = append(flags, "--batch", r.Batch)
 	}

@@ -196,8 +196,9 @@ func TestSkippedServerKeepsTheAgentsBack(t *testing.T) {
 		blocker := db
 		blocker.StartOn = "s1"
 		w.running(blocker)
-		err := w.attend(func() *Plan { return w.planUpgrade(UpgradeRequest{To: next}) }, answering(w, "skip"))
-		w.expectError(err, "a1: it cannot go to "+next+" while s1 is at "+version, "s1 was skipped")
+		err := w.attend(func() *Plan { return w.planUpgrade(UpgradeRequest{To: patch, WriteVersion: true}) }, answering(w, "skip"))
+		w.expectText(w.read("inventory/dev/group_vars/all.yaml"), version)
+		w.expectError(err, "a1: it cannot go to "+patch+" while s1 is at "+version, "s1 was skipped")
 		w.expectNodes(version, version)
 	})
 }
@@ -300,6 +301,34 @@ func TestRebootInTheMiddleOfASwap(t *testing.T) {
 		}), "a1: the change ended without a result")
 		<-time.After(time.Minute)
 		w.check(w.run(plan()))
+		w.expectNodes(next, next)
+	})
+}
+
+func TestResumedUpgradeDoesNotPassANodeThatIsDown(t *testing.T) {
+	inWorld(t, "s1 a1 a2", func(w *world) {
+		w.running(web)
+		plan := func() *Plan { return w.planUpgrade(UpgradeRequest{To: next}) }
+		w.expectError(w.attend(plan, func(run *Run, event report.Event) {
+			if event.Node == "a1" && event.State == report.Waiting && strings.HasSuffix(event.Step, "swap") {
+				run.Cancel()
+			}
+		}), "a1 was left at: Swap")
+		<-time.After(time.Minute)
+		w.host("a1").StopK3s()
+		w.expectBlocked(plan(), "unhealthy", "a1")
+		w.apply()
+		w.expectNodes(next, next, version)
+	})
+}
+
+func TestSwapIsFollowedThoughItsStartWasNotAnswered(t *testing.T) {
+	inWorld(t, "s1 a1", func(w *world) {
+		w.running(web)
+		w.fleet.SetFault(func(_, script string, ran bool) error {
+			return map[bool]error{true: errors.New("connection lost")}[script == "k3s-change" && ran]
+		})
+		w.check(w.run(w.planUpgrade(UpgradeRequest{To: next})))
 		w.expectNodes(next, next)
 	})
 }

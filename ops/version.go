@@ -38,7 +38,7 @@ func (s *Session) planVersionEdit(d *draft, version string, chosen bool) {
 	case !chosen:
 		d.findings.Add(report.Note, "inventory-version", "", "the inventory will not say %s", version).At(variable.Position()).Offer(writeVersion)
 	default:
-		phase := run.Phase{Stage: "inventory"}
+		phase := run.Phase{Stage: "inventory", NeedsAll: true}
 		phase.Add(d.target.Nodes[0].Name, run.Step{Name: "version", Title: "Write the version into the inventory", Diff: edit.diff,
 			Do: func(context.Context, *run.Task) error { return s.applyVersionEdit(edit, d.target.Name, version) }})
 		d.phases = append(d.phases, phase)

@@ -172,6 +172,23 @@ func (a *api) nodeNamed(ctx context.Context, name string) (found *kube.Node, err
 	return found, err
 }
 
+// askItself reads through the member, if it is a server. That takes its own API
+// server and its own etcd member, where the Node's conditions may be from before a restart.
+func (a *api) askItself(ctx context.Context, m *Member) error {
+	a.mu.Lock()
+	servers := a.servers
+	a.mu.Unlock()
+	i := slices.IndexFunc(servers, func(s *apiServer) bool { return s.member == m })
+	if i < 0 || m.Live.settings.on("disable-apiserver") {
+		return nil
+	}
+	client, err := a.client(servers[i])
+	if err == nil {
+		_, err = client.Node(ctx, a.nodeName(m))
+	}
+	return err
+}
+
 // joinToken returns the token for a new node, from a server that runs.
 func (a *api) joinToken(m *Member) (string, error) {
 	a.mu.Lock()

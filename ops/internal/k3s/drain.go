@@ -73,7 +73,11 @@ func (d *drainer) newDrain(m *Member, prefix string) (run.Lane, *drain) {
 		d.cordonStep(m, prefix+"cordon", "Cordon", kube.ByRun, kube.NotCordoned),
 		{Name: prefix + "drain", Title: "Drain", Diff: d.foresee(m), Disruptive: true, Timeout: run.Unbounded, Do: job.run},
 	}
-	lane.Abandon = func(ctx context.Context, task *run.Task) error {
+	lane.Abandon = func(ctx context.Context, task *run.Task, cause error) error {
+		if errors.Is(cause, errDown) {
+			task.Log("the cordon stays, and tells the next run that this node is half done")
+			return nil
+		}
 		task.Log("lifting k3deck's cordon")
 		if err := d.setCordon(ctx, m, kube.NotCordoned, kube.ByRun); err != nil {
 			return fmt.Errorf("the cordon stays until the next run: %w", err)
@@ -127,6 +131,9 @@ type drain struct {
 	bypass []string
 	// ready is how many ready pods each controller had before its pods here were evicted.
 	ready map[owner]int
+	// found has the pods that were there when the drain began. One that tolerates
+	// the cordon may come back, and would otherwise be evicted without end.
+	found map[string]bool
 }
 
 // holdUp is what a drain is waiting for.
@@ -197,10 +204,19 @@ func (d *drain) evict(ctx context.Context, task *run.Task) (hold holdUp, err err
 			return err
 		}
 		pods, err := client.Pods(ctx, "", d.node)
-		// On a dead node, a pod is never seen to end.
-		pods = slices.DeleteFunc(pods, func(p kube.Pod) bool { return !p.Moves() || p.Terminating && n.Silent })
-		if refused = d.checkConsent(pods); err != nil || refused != nil {
+		if err != nil {
 			return err
+		}
+		if d.found == nil {
+			d.found = map[string]bool{}
+			for _, pod := range pods {
+				d.found[string(pod.UID)] = true
+			}
+		}
+		// On a dead node, a pod is never seen to end.
+		pods = slices.DeleteFunc(pods, func(p kube.Pod) bool { return !p.Moves() || !d.found[string(p.UID)] || p.Terminating && n.Silent })
+		if refused = d.checkConsent(pods); refused != nil {
+			return nil
 		}
 		if err := d.countReady(ctx, client, pods); err != nil {
 			return err

@@ -59,17 +59,20 @@ func (m *Member) job(kind string, params ...string) Job {
 // outcomes words a job's failure: its cause, and the next step for each of its results.
 type outcomes struct{ cause, undone, broken, stuck string }
 
-// errDown marks a failure that leaves k3s down on the node.
+// errDown marks a failure that leaves k3s down on the node, or its state unknown.
 var errDown = errors.New("the node is down")
 
 type downError struct{ error }
 
 func (downError) Is(target error) bool { return target == errDown }
+func (e downError) Unwrap() error      { return e.error }
 
 // runJob runs the job, and then verify. If that fails, it sends the job back.
 func (w *waiter) runJob(ctx context.Context, task *run.Task, job Job, words outcomes, verify func(context.Context) error) error {
 	result, err := w.detached(ctx, task, "apply", job)
-	if err != nil {
+	if failed := (*remote.ScriptError)(nil); err != nil && !errors.As(err, &failed) {
+		return downError{err}
+	} else if err != nil {
 		return err
 	}
 	cause := errors.New(words.cause)
@@ -77,9 +80,12 @@ func (w *waiter) runJob(ctx context.Context, task *run.Task, job Job, words outc
 		if cause = verify(ctx); cause == nil || ctx.Err() != nil {
 			return cause
 		}
-		task.Log("going back, if that is safe")
-		if result, err = w.detached(ctx, task, "undo", job); err != nil {
-			return errors.Join(cause, err)
+		if err = w.mayUndo(ctx, task); err == nil {
+			task.Log("going back, if that is safe")
+			result, err = w.detached(ctx, task, "undo", job)
+		}
+		if err != nil {
+			return downError{fmt.Errorf("%w; it was not taken back: %w", cause, err)}
 		}
 	}
 	if result == "undone" {
@@ -88,12 +94,27 @@ func (w *waiter) runJob(ctx context.Context, task *run.Task, job Job, words outc
 	return downError{w.explain(cause, cmp.Or(map[string]string{"stuck": words.stuck}[result], words.broken))}
 }
 
+// mayUndo: the way back is another restart, and the fault may lie elsewhere.
+func (w *waiter) mayUndo(ctx context.Context, task *run.Task) error {
+	if _, err := w.api.node(ctx, w.member); err != nil && !w.member.isServer() {
+		return fmt.Errorf("the Kubernetes API does not answer: %w", err)
+	}
+	if err := task.CheckLock(); err != nil {
+		return err
+	}
+	return w.checkQuorum(ctx, w.member)
+}
+
 // detached starts the job on the node, and returns its result.
 func (w *waiter) detached(ctx context.Context, task *run.Task, verb string, job Job) (result string, err error) {
 	limit := w.member.Wanted.startTimeout
 	w.job = strings.TrimSuffix(task.RunID()+"-"+job.Name, "-")
-	if err := w.begin(ctx, task, ChangeCall(verb, w.job, w.member.unitName(), limit, job)); err != nil {
+	err = w.begin(ctx, task, ChangeCall(verb, w.job, w.member.unitName(), limit, job))
+	if failed := (*remote.ScriptError)(nil); errors.As(err, &failed) || err != nil && (verb != "apply" || ctx.Err() != nil) {
 		return "", err
+	} else if err != nil { // the connection was lost, and the job may be running all the same
+		task.Log(err.Error())
+		w.since = "0"
 	}
 	// The job has its own deadline for its work and for each of its two starts.
 	err = task.Await(ctx, 3*(limit+serviceTimeout), func(ctx context.Context) (string, error) {
@@ -107,7 +128,7 @@ func (w *waiter) detached(ctx context.Context, task *run.Task, verb string, job 
 			}
 			return "", nil
 		case !facts.Has("changing"):
-			return "", errors.New("the change ended without a result, perhaps in a reboot; run this again to finish it")
+			return "", errors.New("the change ended without a result, in a reboot or a lost connection; run this again to finish it")
 		case facts.Has("failed-log"):
 			return fmt.Sprintf("%s to restart as it was before", w.member.unitName()), nil
 		}
@@ -138,6 +159,9 @@ func (w *waiter) healthy(ctx context.Context, task *run.Task, before *kube.Node,
 	return w.awaitPlain(ctx, task, func(ctx context.Context) (string, error) {
 		if waitingFor, err := w.joined(ctx); before == nil || waitingFor != "" || err != nil {
 			return waitingFor, err
+		}
+		if err := w.api.askItself(ctx, w.member); err != nil {
+			return fmt.Sprintf("the server's own API (%v)", err), nil
 		}
 		return w.registered(ctx, before.Ready, func(n *kube.Node) string {
 			switch {
@@ -183,6 +207,9 @@ func (c *Cluster) jobStep(m *Member, name, title string, job Job, version string
 		}
 		// With the API down, the running service is all the proof that there can be.
 		before, _ := c.api.node(ctx, m)
+		if before == nil && version != "" {
+			before = c.node(m)
+		}
 		w := c.waiter(m)
 		err := w.runJob(ctx, task, job, words, func(ctx context.Context) error { return w.healthy(ctx, task, before, version) })
 		if errors.Is(err, errDown) || err != nil && job.Kind == "binary" {

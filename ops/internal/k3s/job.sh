@@ -44,7 +44,7 @@ forward() {
     restart) ;;
     binary)
       # If an earlier job died after its swap, the binary to go back to is there already.
-      cmp -s "$(param staged)" "$binary" || ln -f "$binary" "$previous" || return 1
+      cmp -s "$(param staged)" "$binary" || { ln -f "$binary" "$previous" && touch "$previous.stopped"; } || return 1
       install_binary "$(param staged)" || return 1
       if [ -f "$(param images)" ]; then
         rm -f "$data/agent/images/"k3s-airgap-images-*
@@ -63,11 +63,19 @@ forward() {
   esac
 }
 
+# The binary that is kept may be from an upgrade before this one.
+is_old() { "$1" --version 2>/dev/null | grep -qF " $(param from) "; }
+
 # A datastore that a newer minor has opened may be unreadable to the older one.
 may_go_back() {
   case $kind in
     restore-*) false ;;
-    binary) [ "$(param back)" = always ] || { [ "$(param back)" = if-unopened ] && [ -z "$(find "$data/server/db" -newer "$dir/stopped")" ]; } ;;
+    binary)
+      ! is_old "$binary" || return 0
+      is_old "$previous" || return 1
+      [ "$(param back)" != always ] || return 0
+      [ "$(param back)" = if-unopened ] && opened=$(find "$data/server/db" -newer "$previous.stopped") && [ -z "$opened" ]
+      ;;
   esac
 }
 
@@ -75,7 +83,7 @@ may_go_back() {
 backward() {
   case $kind in
     files) swap old "$(sed '1!G;h;$!d' "$dir/paths")" ;;
-    binary) [ ! -f "$previous" ] || install_binary "$previous" ;;
+    binary) is_old "$binary" || install_binary "$previous" ;;
   esac
 }
 
@@ -96,7 +104,7 @@ start() {
   return 1
 }
 
-if [ "$verb" = apply ] && systemctl stop "$unit" && touch "$dir/stopped" && forward && start; then
+if [ "$verb" = apply ] && systemctl stop "$unit" && forward && start; then
   result=applied
 else
   { journalctl -q -u "$unit" -o cat -n 40 && tail -n 5 "$dir/errors"; } >"$dir/log"

@@ -18,6 +18,10 @@ func (c *Cluster) checkQuorum(ctx context.Context, m *Member) error {
 	}
 	members, up, down := c.etcdHealth(ctx, m, c.api.nodeName(m))
 	if quorum := members/2 + 1; members >= 3 && up == quorum-1 {
+		// One that is starting may be voting already, so only one that is stopped costs nothing.
+		if live, err := m.lookAgain(ctx, c.edges.Secrets); err == nil && slices.Contains([]string{"inactive", "failed"}, live.unit().State) {
+			return nil
+		}
 		return fmt.Errorf("stopping it would cost etcd its quorum of %d, as %s is down; bring that back first", quorum, listed(down))
 	}
 	return nil

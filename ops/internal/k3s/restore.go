@@ -67,8 +67,12 @@ func (c *Cluster) PlanRestore(ctx context.Context, source Source, name string, f
 		findings.AddError(report.Error, "snapshot", "", err)
 		return nil, nil
 	}
-	for _, m := range c.where(func(m *Member) bool { return m.isServer() && m.Err != nil }) {
-		findings.Add(report.Warning, "stale-server", m.Name, "it keeps its old data; do not let it start again before you have destroyed it with --limit")
+	silent := c.where(func(m *Member) bool { return m.isServer() && m.Err != nil })
+	if len(silent) > len(c.where((*Member).isServer))/2 {
+		findings.Add(report.Error, "stale-server", "", "%s may still run, with a quorum of their own, and the cluster would be split in two", memberNames(silent)).
+			Fix("reach them; or shut them down for good, and take them out of the inventory")
+	} else if len(silent) > 0 {
+		findings.Add(report.Warning, "stale-server", "", "left with the old data: %s", memberNames(silent)).Fix("wipe it before it joins again")
 	}
 	for _, name := range c.unlistedNodes() {
 		findings.Add(finding.ErrorIf(c.Nodes[name].Server), "unlisted-node", "", "%s is not in the inventory, so it is not restored", name).Fix("list it")
@@ -95,7 +99,7 @@ func (r *restorer) open(ctx context.Context, name string, fromFile bool) error {
 		return err
 	case s.format > snapshotFormat:
 		return fmt.Errorf("the snapshot %s has format %d; restore it with a newer k3deck", s.Name, s.format)
-	case sum == "" || sum != s.sha256 || token == "" || !isVersion(s.Version) || !slices.Contains([]string{"etcd", "etcd.zip", "db.tar"}, s.file):
+	case sum == "" || sum != s.sha256 || token == "" || !isVersion(s.Version) || !slices.Contains([]string{"etcd", "db.tar"}, s.file):
 		return withFix(fmt.Errorf("the snapshot %s is damaged: it is incomplete, or does not have its checksum", s.Name), "choose another; `k3deck snapshot list` shows them")
 	case s.identity != r.Identity:
 		return withFix(fmt.Errorf("the snapshot %s is another cluster's: its CA is %s, and this cluster's is %s", s.Name, shortIdentity(s.identity), shortIdentity(r.Identity)), "choose one of this cluster's")
@@ -140,7 +144,8 @@ func (r *restorer) readCopy(_ context.Context, path string) (token, sum string, 
 	}
 	wholeSum := fmt.Sprintf("%x", whole.Sum(nil))
 	r.snapshot = parseSnapshot(strings.TrimSuffix(filepath.Base(path), ".tar"), texts["meta"])
-	if r.snapshot.holder = r.liveServers()[0]; !validSnapshotName.MatchString(r.snapshot.Name) {
+	taken := slices.ContainsFunc(r.ownSnapshots(), func(s snapshot) bool { return s.Name == r.snapshot.Name && s.sha256 != r.snapshot.sha256 })
+	if r.snapshot.holder = r.liveServers()[0]; taken || !validSnapshotName.MatchString(r.snapshot.Name) {
 		r.snapshot.Name = "copy-" + wholeSum[:12]
 	}
 	r.upload = fetch.Asset{File: path, SHA256: wholeSum, Path: snapshotsDir + "/" + r.snapshot.Name + ".tar", Mode: "600"}

@@ -21,8 +21,11 @@ case $verb in
     "$binary" etcd-snapshot save --name "k3deck-$name" "$@" >&2 || fail "k3s could not save a snapshot; its last lines are above"
     # k3s adds the node and the time to the name, and .zip if it compresses.
     for file in "$made/k3deck-$name-"*; do :; done
-    case $file in *.zip) copy=etcd.zip ;; *) copy=etcd ;; esac
-    cp "$file" "$new/$copy" || fail "cannot copy $file to $new; check that its disk is not full"
+    # Some releases cannot restore a compressed one from another folder, so it is kept plain.
+    case $file in
+      *.zip) gzip -dc <"$file" >"$new/etcd" || unzip -p "$file" >"$new/etcd" ;;
+      *) cp "$file" "$new/etcd" ;;
+    esac || fail "cannot copy $file to $new; check that its disk is not full"
     "$binary" etcd-snapshot delete "$@" "${file##*/}" >/dev/null 2>&1 || rm -f "$file"
     ;;
   seal) # DATA_DIR META

@@ -5,15 +5,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/kube"
-	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/run"
 	"github.com/k3deck/k3deck/ops/report"
 )
@@ -73,6 +70,7 @@ func (c *Cluster) PlanUpgrade(ctx context.Context, source Source, options Upgrad
 		u.drainer = c.newDrainer(ctx, options.Drain, findings)
 		u.foreseeCluster(ctx, touched, target)
 	}
+	u.checkHealth(len(touched) > 0, target)
 	staged := map[*Member][]run.Step{}
 	for _, next := range hops {
 		members := slices.DeleteFunc(slices.Clone(touched), func(m *Member) bool { return !older(u.at[m], next.version) || next.serversOnly && !m.isServer() })
@@ -188,7 +186,7 @@ func (u *upgrader) checkSkew(target string) bool {
 		var problem string
 		switch {
 		case moving[n.Name] || !isVersion(n.Version):
-		case n.Server && movingAgents && minor(n.Version) < minor(target):
+		case n.Server && movingAgents && older(n.Version, target):
 			problem = "no agent may be newer than a server"
 		case n.Server && movingServers && minor(target)-minor(n.Version) > 1:
 			problem = "servers may differ by one minor at most"
@@ -203,6 +201,20 @@ func (u *upgrader) checkSkew(target string) bool {
 		}
 	}
 	return ok
+}
+
+// checkHealth refuses to take another node out while one is down. The exception
+// is a node that a run left half way to the target: it is taken first.
+func (u *upgrader) checkHealth(moreToDo bool, target string) {
+	for _, m := range u.members {
+		n := u.node(m)
+		down := !m.Live.running() || n == nil || n.Silent
+		halfWay := target != "" && older(u.at[m], target) && (u.leftCordoned(m) || m.Live.Version != u.version(m))
+		if down && !halfWay && (moreToDo || u.leftCordoned(m)) {
+			u.findings.Add(report.Error, "unhealthy", m.Name, "its k3s does not run, or its Node does not report").
+				Fix("`k3deck node logs` shows why, and `k3deck apply` starts it").Offer(withValue(SkipNode, m.Name))
+		}
+	}
 }
 
 // foreseeCluster reports what concerns the whole cluster.
@@ -234,147 +246,6 @@ func (u *upgrader) foreseeCluster(ctx context.Context, members []*Member, target
 			u.findings.Add(finding.ErrorIf(free < minDiskMiB), "disk", m.Name, "only %d MiB are free for %s, where the new release unpacks itself", free, m.Live.dataDir).
 				Fix("free at least %d MiB", comfortableDiskMiB)
 		}
-		if n := u.node(m); (!m.Live.running() || n == nil || n.Silent) && !u.leftCordoned(m) && m.Live.Version == u.version(m) {
-			u.findings.Add(report.Error, "unhealthy", m.Name, "its k3s does not run, or its Node does not report, so an upgrade could not be verified").
-				Fix("`k3deck apply` starts it").Offer(withValue(SkipNode, m.Name))
-		}
 		checkCgroup(m, m.Live.settings, target, u.findings)
 	}
-}
-
-// resolveRelease returns nil, with a finding, if the release cannot be had.
-func (c *Cluster) resolveRelease(ctx context.Context, source Source, version string, members []*Member, findings *finding.List) *release {
-	rel := newRelease(version)
-	for _, m := range members {
-		if _, done := rel.binaries[m.Observed.Arch()]; done {
-			continue
-		}
-		if err := (resolver{source, c.edges.Fetcher, m.relay()}).addAssets(ctx, rel, m.Observed.Arch()); err != nil {
-			findings.AddError(report.Error, "release", "", err)
-			return nil
-		}
-	}
-	return rel
-}
-
-// The binary is staged beside its destination, so that the swap is one rename.
-func (m *Member) stagedBinary(version string) string {
-	return path.Join(path.Dir(m.binaryPath()), ".k3deck-"+version)
-}
-
-// stagedImages is "" if the release brings no archive.
-func (m *Member) stagedImages(rel *release) string {
-	if rel == nil || rel.images[m.Observed.Arch()].File == "" {
-		return ""
-	}
-	return path.Join(m.Live.dataDir, "agent/k3deck-"+rel.version, filepath.Base(rel.images[m.Observed.Arch()].File))
-}
-
-// VersionCall asks a binary for its version.
-func VersionCall(binary string) remote.Call {
-	return remote.Call{Script: remote.Script{Name: "k3s-version", Body: "# k3s-version BINARY\n\"$1\" --version 2>/dev/null | { read -r _ _ version _ || true; say version \"$version\"; }\n"}, Args: []string{binary}}
-}
-
-func (c *Cluster) stageSteps(m *Member, rel *release, version string) []run.Step {
-	step := run.Step{Name: version + "/stage", Title: "Stage " + version, Timeout: run.Unbounded}
-	if rel == nil {
-		return []run.Step{step}
-	}
-	binary := rel.binaries[m.Observed.Arch()]
-	binary.Path, binary.Mode = m.stagedBinary(version), "755"
-	step.Diff = fmt.Sprintf("+ %s (sha256 %s…)\n", binary.Path, binary.SHA256[:12])
-	step.Do = func(ctx context.Context, task *run.Task) error {
-		if err := c.edges.Fetcher.Place(ctx, m.relay(), binary, task.Log); err != nil {
-			return err
-		}
-		if err := m.checkBinary(ctx, binary, version); err != nil || m.stagedImages(rel) == "" {
-			return err
-		}
-		images := rel.images[m.Observed.Arch()]
-		images.Path, images.Mode = m.stagedImages(rel), "644"
-		return c.edges.Fetcher.Place(ctx, m.relay(), images, task.Log)
-	}
-	return []run.Step{step}
-}
-
-func (u *upgrader) hopPhases(version string, rel *release, members []*Member) []run.Phase {
-	snapshot, servers, agents := run.Phase{Stage: upgradeStage}, run.Phase{Stage: upgradeStage, Limit: 1, Retry: true}, run.Phase{Stage: upgradeStage, Retry: true}
-	// Once a server has made this hop, the snapshot from before it is the one to go back to.
-	begun := slices.ContainsFunc(u.liveServers(), func(m *Member) bool { return !older(u.at[m], version) || !older(m.Live.Version, version) })
-	if first := u.liveServers()[0]; !begun && first.Live.Datastore != "external" && slices.ContainsFunc(members, (*Member).isServer) {
-		snapshot.Add(first.Name, u.snapshotStep(first, version+"/snapshot", snapshotName(u.at[first]), u.at[first]))
-	}
-	// A node that an earlier run left half done comes first.
-	half := func(m *Member) int { return map[bool]int{false: 1}[u.leftCordoned(m) || !m.Live.running()] }
-	slices.SortStableFunc(members, func(a, b *Member) int { return half(a) - half(b) })
-	for _, m := range members {
-		lane := u.rollLane(m, version+"/", func(ctx context.Context) error { return u.checkTurn(ctx, m, version) }, u.swapStep(m, rel, version))
-		if u.at[m] = version; m.isServer() {
-			servers.AddLane(lane)
-		} else {
-			agents.AddLane(lane)
-		}
-	}
-	agents.Limit = u.options.Batch(len(agents.Lanes))
-	return []run.Phase{snapshot, servers, agents}
-}
-
-// checkTurn asks the API whether the node may go to the version now. The plan
-// said so, but a node may have been skipped since.
-func (u *upgrader) checkTurn(ctx context.Context, m *Member, version string) error {
-	var nodes kube.Nodes
-	if err := u.api.do(ctx, func(client *kube.Client) (err error) {
-		nodes, err = client.Nodes(ctx)
-		return err
-	}); err != nil {
-		return fmt.Errorf("the Kubernetes API does not answer: %w", err)
-	}
-	for _, n := range nodes.Sorted() {
-		if !isVersion(n.Version) {
-			continue
-		}
-		gap, self := minor(version)-minor(n.Version), n.Name == m.currentName()
-		unprepared := m.isServer() && n.Etcd && len(withEtcdSteps(n.Version, []hop{{version: version}})) > 1
-		if self && gap > 1 || n.Server && gap > map[bool]int{true: 1}[m.isServer()] || m.isServer() && gap > maxSkew || unprepared {
-			return run.NoRetry(fmt.Errorf("it cannot go to %s while %s is at %s; upgrade that first", version, n.Name, n.Version))
-		}
-	}
-	return nil
-}
-
-func (u *upgrader) swapStep(m *Member, rel *release, version string) run.Step {
-	from, back := u.at[m], "always"
-	if m.isServer() && (minor(from) != minor(version) || m.Live.Datastore == "etcd" && crossesEtcdMinor(from, version)) {
-		// Nothing on the node shows whether an external datastore was opened.
-		back = map[bool]string{true: "never", false: "if-unopened"}[m.Live.Datastore == "external"]
-	}
-	job := m.job("binary", "staged", m.stagedBinary(version), "images", m.stagedImages(rel), "back", back)
-	job.Name = version
-	step := u.jobStep(m, version+"/swap", "Swap to "+version+" and restart", job, version, outcomes{
-		cause:  "k3s " + version + " did not come up",
-		undone: "the node is back on " + from + ", and runs",
-		broken: from + " is back in place, and does not come up either",
-		stuck:  "it has opened the datastore, so only a restore of the snapshot can go back",
-	})
-	step.Diff = fmt.Sprintf("- k3s %s\n+ k3s %s\n", from, version)
-	return step
-}
-
-// Aftermath tells where an upgrade that did not finish has left every node, and the ways on and back.
-func (c *Cluster) Aftermath(ctx context.Context, again, restore string) string {
-	now := Observe(ctx, c.Name, c.Members, c.edges)
-	defer now.Close()
-	var lines []string
-	for _, m := range now.Members {
-		s := now.nodeStatus(m)
-		if s.Cordoned && s.State != "Cordoned" {
-			s.State += ", cordoned"
-		}
-		lines = append(lines, fmt.Sprintf("  %s: %s, %s", m.Name, cmp.Or(m.Live.Version, "version unknown"), s.State))
-	}
-	lines = append(lines, "to go on: "+again)
-	if name := cmp.Or(c.api.lastSnapshot(), newestName(now.ownSnapshots())); name != "" {
-		lines = append(lines, "to go back: "+restore+" "+name)
-	}
-	return strings.Join(lines, "\n")
 }

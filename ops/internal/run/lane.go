@@ -42,7 +42,7 @@ func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
 			r.record(func() { r.cutShort = append(r.cutShort, fmt.Sprintf("%s was left at: %s", lane.Node, step.Title)) })
 			return
 		}
-		r.abandon(ctx, lane, task)
+		r.abandon(ctx, lane, task, err)
 		if !errors.Is(err, ErrSkip) {
 			task.emit(report.Failed, err.Error())
 			cause, _, _ := strings.Cut(err.Error(), "\n")
@@ -91,11 +91,12 @@ var (
 	Skip = report.Choice{ID: "skip", Label: "skip this node"}
 )
 
-func (r *Run) abandon(ctx context.Context, lane Lane, task *Task) {
+func (r *Run) abandon(ctx context.Context, lane Lane, task *Task, cause error) {
 	if lane.Abandon == nil || r.config.Lock.check() != nil {
 		return
 	}
-	if err := runStep(ctx, Step{Do: lane.Abandon, Timeout: abandonTimeout}, task); err != nil {
+	tidy := func(ctx context.Context, task *Task) error { return lane.Abandon(ctx, task, cause) }
+	if err := runStep(ctx, Step{Do: tidy, Timeout: abandonTimeout}, task); err != nil {
 		task.Log(err.Error())
 	}
 }

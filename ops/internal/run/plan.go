@@ -34,7 +34,7 @@ type Lane struct {
 	Node  string
 	Steps []Step
 	// Abandon, if set, tidies up after a step has failed or the lane was skipped.
-	Abandon func(context.Context, *Task) error
+	Abandon func(ctx context.Context, task *Task, cause error) error
 }
 
 // Phase is a set of lanes that may run side by side. It ends before the next starts.
@@ -42,6 +42,8 @@ type Phase struct {
 	Stage string
 	// Limit is how many lanes run at once; 0 means all.
 	Limit int
+	// NeedsAll leaves the phase out if a node has been skipped.
+	NeedsAll bool
 	// Retry lets the operator retry a step that failed, or skip its node.
 	Retry bool
 	Lanes []Lane

@@ -93,7 +93,9 @@ func (r *Run) execute(ctx context.Context) {
 		defer r.listen()()
 	}
 	for _, phase := range r.config.Phases {
-		r.runPhase(ctx, phase)
+		if !phase.NeedsAll || len(r.cutShort) == 0 {
+			r.runPhase(ctx, phase)
+		}
 	}
 	var aftermath string
 	if r.config.Aftermath != nil && r.stepsDone < len(r.config.Plan.Steps) {

@@ -17,6 +17,9 @@ const (
 	maxLineLength = 2000
 )
 
+// minRest gathers a burst of changes into one look.
+const minRest = 50 * time.Millisecond
+
 // answerTime is long enough to log in again and attach.
 const answerTime = 3 * time.Minute
 
@@ -183,10 +186,14 @@ func (t *Task) Rest(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
 	case <-t.wake:
+		<-time.After(minRest)
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)
 }
+
+// CheckLock is for a step that is about to start something new after a long wait.
+func (t *Task) CheckLock() error { return t.run.config.Lock.check() }
 
 // ExpectOutage keeps the lock through a server's reboot: while no server
 // answers, nobody else can take it either. Call the result when it is back.
