@@ -42,7 +42,7 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 		d.press(tab)
 		addFront(d, clusters...)
 	}
-	for _, opens := range []string{"l", "V"} {
+	for _, opens := range []string{"l", "V", "m", "U", "S", "C"} {
 		d.press("1", opens)
 		addFront(d)
 		d.press("esc")

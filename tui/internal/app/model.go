@@ -140,18 +140,26 @@ func (m *model) quit() tea.Cmd {
 	if m.front() == m.quitting {
 		return nil
 	}
+	finish := "leave this screen, and let the run finish"
+	if len(m.tracker.Paused()) > 0 {
+		finish = "leave this screen, resume the run and let it finish"
+	}
 	m.quitting = &dialog.Question{
 		Look: m.look, Title: "Quit during a run?",
 		Question: report.Question{Text: "A run is still going on. k3deck stays until it has ended.", Choices: []report.Choice{
 			{ID: "stay", Label: "stay here"},
-			{ID: "finish", Label: "leave this screen, and let the run finish"},
+			{ID: "finish", Label: finish},
 			{ID: "stop", Label: "leave this screen, and stop the run at the next safe point"},
 		}},
 		Answer: func(choice string) tea.Cmd {
 			if choice == "stay" {
 				return nil
 			}
-			m.outcome.Stop = choice == "stop"
+			if m.outcome.Stop = choice == "stop"; !m.outcome.Stop {
+				for _, run := range m.tracker.Paused() {
+					run.Resume()
+				}
+			}
 			return tea.Quit
 		},
 	}

@@ -1,5 +1,5 @@
-// Package live follows the runs that the interface started, whichever screen
-// is in front.
+// Package live follows the runs that the interface started or attached to,
+// whichever screen is in front.
 package live
 
 import (
@@ -16,17 +16,23 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/screen/dialog"
 )
 
-// Run is a run of this process and what has been seen of it.
+// Run is a run and what has been seen of it.
 type Run struct {
 	*ops.Run
 	Progress *report.Progress
 	// Err is why the run did not finish, once it has ended.
 	Err error
+	// Attached marks a run of another process, which this one never waits for.
+	Attached bool
 
 	seen  int
 	ended bool
 	// asking has a channel for each question on show, closed when it is settled.
 	asking map[string]chan struct{}
+}
+
+func newRun(run *ops.Run) *Run {
+	return &Run{Run: run, Progress: report.NewProgress(run.Plan()), asking: map[string]chan struct{}{}}
 }
 
 // StartedMsg is the outcome of Start.
@@ -49,10 +55,10 @@ type tickMsg struct{}
 
 // Tracker starts runs and keeps their progress. Only the model's goroutine calls it.
 type Tracker struct {
-	env      screen.Env
-	runs     []*Run
-	starting map[*ops.Plan]func() StartedMsg
-	ticking  bool
+	env                screen.Env
+	runs               []*Run
+	starting           map[*ops.Plan]func() StartedMsg
+	ticking, attaching bool
 }
 
 // NewTracker returns a tracker with no runs.
@@ -68,7 +74,7 @@ func (t *Tracker) Start(plan *ops.Plan, confirmName string) tea.Cmd {
 		if err != nil {
 			return StartedMsg{Plan: plan, Err: err}
 		}
-		return StartedMsg{Plan: plan, Run: &Run{Run: run, Progress: report.NewProgress(plan.Report()), asking: map[string]chan struct{}{}}}
+		return StartedMsg{Plan: plan, Run: newRun(run)}
 	})
 	t.starting[plan] = start
 	return func() tea.Msg { return start() }
@@ -79,10 +85,10 @@ func (t *Tracker) Update(msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case StartedMsg:
 		delete(t.starting, msg.Plan)
-		if msg.Run != nil {
-			t.runs = append(t.runs, msg.Run)
-			return tea.Batch(msg.Run.next(t.env.Ctx), t.tick())
-		}
+		return t.follow(msg.Run)
+	case AttachedMsg:
+		t.attaching = false
+		return t.follow(msg.Run)
 	case eventsMsg:
 		run := msg.run
 		if len(msg.events) == 0 {
@@ -99,6 +105,14 @@ func (t *Tracker) Update(msg tea.Msg) tea.Cmd {
 		return t.tick()
 	}
 	return nil
+}
+
+func (t *Tracker) follow(run *Run) tea.Cmd {
+	if run == nil {
+		return nil
+	}
+	t.runs = append(t.runs, run)
+	return tea.Batch(run.next(t.env.Ctx), t.tick())
 }
 
 func (r *Run) next(ctx context.Context) tea.Cmd {
@@ -139,12 +153,11 @@ func (t *Tracker) showQuestions(run *Run) []tea.Cmd {
 		run.asking[question.ID] = make(chan struct{})
 		answer := func(choice string) tea.Cmd {
 			// It fails only past the deadline, and then the node's pane says what was chosen.
-			_ = run.Answer(question.ID, choice)
-			return nil
+			return Order(func() { _ = run.Answer(question.ID, choice) })
 		}
 		ask := screen.AskMsg{Dialog: &dialog.Question{
 			Look: t.env.Look, Title: run.Progress.Plan.Operation + " " + run.Progress.Plan.Cluster + " asks",
-			Question: question, Answer: answer, Decline: func() { answer(question.Default) }, Gone: run.asking[question.ID],
+			Question: question, Answer: answer, Decline: func() { go answer(question.Default)() }, Gone: run.asking[question.ID],
 		}}
 		cmds = append(cmds, func() tea.Msg { return ask })
 	}
@@ -156,8 +169,15 @@ func (t *Tracker) Active() []*Run {
 	return slices.DeleteFunc(slices.Clone(t.runs), func(run *Run) bool { return run.Progress.State.Ended() })
 }
 
-// Busy reports whether a run is going on or about to.
-func (t *Tracker) Busy() bool { return len(t.starting) > 0 || len(t.Active()) > 0 }
+// Busy reports whether a run of this process is going on or about to.
+func (t *Tracker) Busy() bool {
+	return len(t.starting) > 0 || slices.ContainsFunc(t.Active(), func(run *Run) bool { return !run.Attached })
+}
+
+// Paused lists the runs of this process that wait to be resumed.
+func (t *Tracker) Paused() []*Run {
+	return slices.DeleteFunc(t.Active(), func(run *Run) bool { return run.Attached || run.Progress.State != report.Paused })
+}
 
 // Latest is a cluster's newest run, or nil.
 func (t *Tracker) Latest(cluster string) *Run {
@@ -169,15 +189,14 @@ func (t *Tracker) Latest(cluster string) *Run {
 	return nil
 }
 
-// Running reports whether a cluster's newest run has not ended.
+// Running reports whether a cluster has a run that has not ended.
 func (t *Tracker) Running(cluster string) bool {
-	latest := t.Latest(cluster)
-	return latest != nil && !latest.Progress.State.Ended()
+	return slices.ContainsFunc(t.Active(), func(run *Run) bool { return run.Progress.Plan.Cluster == cluster })
 }
 
 // Unfinished hands over the runs that outlive the interface, once it has ended.
 func (t *Tracker) Unfinished() []*Run {
-	runs := slices.DeleteFunc(slices.Clone(t.runs), func(run *Run) bool { return run.ended })
+	runs := slices.DeleteFunc(slices.Clone(t.runs), func(run *Run) bool { return run.ended || run.Attached })
 	for _, start := range t.starting {
 		if run := start().Run; run != nil {
 			runs = append(runs, run)

@@ -42,8 +42,13 @@ func DisruptiveSteps(plan report.Plan) []report.Step {
 	return slices.DeleteFunc(slices.Clone(plan.Steps), func(step report.Step) bool { return !step.Disruptive })
 }
 
-// Steps draws a plan's steps, grouped by node.
+// Steps draws a plan's route, if it has one, and its steps.
 func Steps(look Look, plan report.Plan, withDiffs bool, width int) []string {
+	return Paragraphs(Route(look, plan, width), StepsByNode(look, plan, withDiffs, width))
+}
+
+// StepsByNode draws a plan's steps, grouped by node.
+func StepsByNode(look Look, plan report.Plan, withDiffs bool, width int) []string {
 	byNode, stageWidth := map[string][]report.Step{}, 0
 	for _, step := range plan.Steps {
 		byNode[step.Node] = append(byNode[step.Node], step)
@@ -99,16 +104,18 @@ func Losses(look Look, plan report.Plan, width int) []string {
 	return lines
 }
 
-// Findings draws findings, the gravest first. If how is not nil, it says how
-// each choice is made: by a flag or by a key.
-func Findings(look Look, findings []report.Finding, how func(report.Choice) string, width int) []string {
+func gravestFirst(findings []report.Finding) []report.Finding {
 	rank := func(f report.Finding) int {
 		return slices.Index([]report.Severity{report.Error, report.Warning, report.Note}, f.Severity)
 	}
-	findings = slices.Clone(findings)
-	slices.SortStableFunc(findings, func(a, b report.Finding) int { return rank(a) - rank(b) })
+	return slices.SortedStableFunc(slices.Values(findings), func(a, b report.Finding) int { return rank(a) - rank(b) })
+}
+
+// Findings draws findings, the gravest first. If how is not nil, it says how
+// each choice is made: by a flag or by a key.
+func Findings(look Look, findings []report.Finding, how func(report.Choice) string, width int) []string {
 	var lines []string
-	for _, finding := range findings {
+	for _, finding := range gravestFirst(findings) {
 		glyph, style := look.Glyphs.Note, look.Accent
 		switch finding.Severity {
 		case report.Error:

@@ -21,6 +21,8 @@ func (l Look) Sign(state report.State) (string, Style) {
 		return l.Glyphs.Failed, l.Bad
 	case report.Stopping, report.Stopped, report.Interrupted:
 		return l.Glyphs.Stopped, l.Warning
+	case report.Paused:
+		return l.Glyphs.Waiting, l.Warning
 	case report.Pending, report.Skipped:
 		return l.Glyphs.Pending, l.Muted
 	case report.Waiting:

@@ -101,6 +101,9 @@ func (t *Table) Selected() string {
 	return t.rows[t.cursor].Key
 }
 
+// Cursor is the index of the selected row, among those that pass the filter.
+func (t *Table) Cursor() int { return t.cursor }
+
 // Press moves the cursor.
 func (t *Table) Press(msg tea.KeyMsg) {
 	t.cursor = NewMotion().Move(msg, t.cursor, t.page, len(t.rows)-1)

@@ -1,7 +1,6 @@
 package home
 
 import (
-	"context"
 	"strings"
 
 	"github.com/k3deck/k3deck/ops"
@@ -20,13 +19,7 @@ func execPrompt(env screen.Env, tracker *live.Tracker, cluster string, nodes []s
 		Text: "Type a shell command to run as root on " + widget.Names(nodes) + ". Nothing runs until you confirm its plan.",
 		Then: func(command string) screen.Screen {
 			return plan.New(env, tracker, plan.Request{Cluster: cluster, Operation: "exec", Limit: pattern,
-				Plan: func(ctx context.Context, choices []string) (*ops.Plan, error) {
-					request := ops.ExecRequest{Cluster: cluster, Pattern: pattern, Command: []string{command}}
-					for _, id := range choices {
-						request.Choose(id)
-					}
-					return env.Session.PlanExec(ctx, request)
-				}})
+				Plan: plan.Choosing(ops.ExecRequest{Cluster: cluster, Pattern: pattern, Command: []string{command}}, env.Session.PlanExec)})
 		},
 	}
 }

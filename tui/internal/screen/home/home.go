@@ -2,7 +2,6 @@
 package home
 
 import (
-	"context"
 	"slices"
 	"strconv"
 
@@ -12,10 +11,13 @@ import (
 	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/screen/certificates"
 	"github.com/k3deck/k3deck/tui/internal/screen/kubeconfig"
 	"github.com/k3deck/k3deck/tui/internal/screen/lint"
+	"github.com/k3deck/k3deck/tui/internal/screen/page"
 	"github.com/k3deck/k3deck/tui/internal/screen/plan"
-	"github.com/k3deck/k3deck/tui/internal/screen/run"
+	"github.com/k3deck/k3deck/tui/internal/screen/snapshots"
+	"github.com/k3deck/k3deck/tui/internal/screen/upgrade"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
@@ -103,6 +105,7 @@ func (m *Model) Info() screen.Info {
 type keyMap struct {
 	apply, destroy, viewRun, kubeconfig, tunnel, closeTunnel key.Binding
 	open, back, switchPane, tabs, refresh, lint              key.Binding
+	upgrade, snapshots, certificates                         key.Binding
 }
 
 func (m *Model) keys() keyMap {
@@ -116,18 +119,21 @@ func (m *Model) keys() keyMap {
 	tabs := widget.Bind("choose a tab", digits...)
 	tabs.SetHelp("1-"+digits[len(digits)-1], "choose a tab")
 	return keyMap{
-		apply:       widget.When(idle, widget.Bind("apply", "a")),
-		destroy:     widget.When(idle, widget.Bind("destroy", "D")),
-		viewRun:     widget.When(latest != nil, widget.Bind("view run", "v")),
-		kubeconfig:  widget.When(usable, kubeconfig.Key()),
-		tunnel:      widget.When(usable && !c.tunnelled(), widget.Bind("tunnel", "t")),
-		closeTunnel: widget.When(c != nil && c.tunnelled(), widget.Bind("close tunnel", "t")),
-		open:        widget.When(!m.inTab && c != nil, widget.Bind("open", "enter")),
-		back:        widget.When(m.inTab && !m.focused().Filter.Active(), screen.Back()),
-		switchPane:  widget.When(c != nil, widget.Bind("switch pane", "tab", "shift+tab", "left", "right")),
-		tabs:        widget.When(c != nil, tabs),
-		refresh:     widget.Bind("refresh", "ctrl+r"),
-		lint:        widget.Bind("lint", "L"),
+		apply:        widget.When(idle, widget.Bind("apply", "a")),
+		upgrade:      widget.When(idle, widget.Bind("upgrade", "U")),
+		snapshots:    widget.When(usable, widget.Bind("snapshots", "S")),
+		certificates: widget.When(usable, widget.Bind("certificates", "C")),
+		destroy:      widget.When(idle, widget.Bind("destroy", "D")),
+		viewRun:      widget.When(latest != nil, widget.Bind("view run", "v")),
+		kubeconfig:   widget.When(usable, kubeconfig.Key()),
+		tunnel:       widget.When(usable && !c.tunnelled(), widget.Bind("tunnel", "t")),
+		closeTunnel:  widget.When(c != nil && c.tunnelled(), widget.Bind("close tunnel", "t")),
+		open:         widget.When(!m.inTab && c != nil, widget.Bind("open", "enter")),
+		back:         widget.When(m.inTab && !m.focused().Filter.Active(), screen.Back()),
+		switchPane:   widget.When(c != nil, widget.Bind("switch pane", "tab", "shift+tab", "left", "right")),
+		tabs:         widget.When(c != nil, tabs),
+		refresh:      widget.Bind("refresh", "ctrl+r"),
+		lint:         widget.Bind("lint", "L"),
 	}
 }
 
@@ -144,8 +150,8 @@ func (m *Model) Keys() []key.Binding {
 		return filter.Keys()
 	}
 	k := m.keys()
-	return slices.Concat([]key.Binding{k.viewRun, k.apply, k.open}, m.tabKeys(), []key.Binding{k.kubeconfig, k.tunnel, k.closeTunnel},
-		filter.Keys(), []key.Binding{k.lint, k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, widget.NewMotion().Keys())
+	return slices.Concat([]key.Binding{k.viewRun, k.apply, k.upgrade, k.open}, m.tabKeys(), []key.Binding{k.kubeconfig, k.tunnel, k.closeTunnel},
+		filter.Keys(), []key.Binding{k.snapshots, k.certificates, k.lint, k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, widget.NewMotion().Keys())
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
@@ -166,6 +172,11 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 			clear(c.marks)
 		}
 		return screen.Next{Cmd: m.tab.load()}
+	case live.AttachedMsg:
+		if msg.Err != nil {
+			return screen.Next{Open: page.New(m.env.Look, m.list.Selected(), "run "+msg.ID, page.Error(m.env.Look, msg.Err))}
+		}
+		return screen.Next{Open: plan.LiveRun(m.env, m.tracker, msg.Run)}
 	case live.EndedMsg:
 		if c := m.find(msg.Run.Progress.Plan.Cluster); c != nil {
 			return screen.Next{Cmd: tea.Batch(m.tab.load(), c.watch(m.env))}
@@ -190,7 +201,13 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 	case key.Matches(msg, keys.destroy):
 		return screen.Next{Open: plan.New(m.env, m.tracker, destroyRequest(m.env.Session, c.Name, c.limit()))}
 	case key.Matches(msg, keys.viewRun):
-		return screen.Next{Open: run.Live(m.env, m.tracker.Latest(c.Name))}
+		return screen.Next{Open: plan.LiveRun(m.env, m.tracker, m.tracker.Latest(c.Name))}
+	case key.Matches(msg, keys.upgrade):
+		return screen.Next{Open: upgrade.New(m.env, m.tracker, c.Name, c.limit())}
+	case key.Matches(msg, keys.snapshots):
+		return screen.Next{Open: snapshots.New(m.env, m.tracker, c.Name)}
+	case key.Matches(msg, keys.certificates):
+		return screen.Next{Open: certificates.New(m.env, m.tracker, c.Name, c.limit())}
 	case key.Matches(msg, keys.kubeconfig):
 		return screen.Next{Open: kubeconfig.New(m.env, c.Name)}
 	case key.Matches(msg, keys.lint):
@@ -213,21 +230,11 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 }
 
 func applyRequest(session *ops.Session, cluster, limit string) plan.Request {
-	return plan.Request{Cluster: cluster, Operation: "apply", Limit: limit, Plan: func(ctx context.Context, choices []string) (*ops.Plan, error) {
-		request := ops.ApplyRequest{Cluster: cluster, Limit: limit}
-		for _, id := range choices {
-			request.Choose(id)
-		}
-		return session.PlanApply(ctx, request)
-	}}
+	return plan.Request{Cluster: cluster, Operation: "apply", Limit: limit,
+		Plan: plan.Choosing(ops.ApplyRequest{Cluster: cluster, Limit: limit}, session.PlanApply)}
 }
 
 func destroyRequest(session *ops.Session, cluster, limit string) plan.Request {
-	return plan.Request{Cluster: cluster, Operation: "destroy", Limit: limit, Plan: func(ctx context.Context, choices []string) (*ops.Plan, error) {
-		request := ops.DestroyRequest{Cluster: cluster, Limit: limit}
-		for _, id := range choices {
-			request.Choose(id)
-		}
-		return session.PlanDestroy(ctx, request)
-	}}
+	return plan.Request{Cluster: cluster, Operation: "destroy", Limit: limit,
+		Plan: plan.Choosing(ops.DestroyRequest{Cluster: cluster, Limit: limit}, session.PlanDestroy)}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
@@ -65,19 +66,27 @@ func (t *nodesTab) detail(c *cluster, width int) []string {
 	return append(lines, widget.Findings(look, c.status.Findings, nil, width)...)
 }
 
-type nodeKeys struct{ mark, clearMarks, details, logs, shell, exec, variables key.Binding }
+type nodeKeys struct {
+	mark, clearMarks, details, logs, shell, exec, variables key.Binding
+	cordon, uncordon, drain, menu                           key.Binding
+}
 
 func (t *nodesTab) keyMap(c *cluster) nodeKeys {
 	// A Node that the inventory lacks would drop out of the limit, and an empty limit means all.
 	listed := c.lists(t.nodes.Selected())
 	some := c.Error == "" && len(t.targets(c)) > 0
+	idle := c.Error == "" && !t.tracker.Running(c.Name)
 	return nodeKeys{
+		cordon:     widget.When(some && idle, widget.Bind("cordon", "c")),
+		uncordon:   widget.When(some && idle, widget.Bind("uncordon", "u")),
+		drain:      widget.When(some && idle, widget.Bind("drain", "r")),
+		menu:       widget.When(idle && (some || t.nodes.Selected() != ""), widget.Bind("more", "m")),
 		mark:       widget.When(listed, widget.Bind("mark", " ")),
 		clearMarks: widget.When(len(c.marks) > 0, widget.Bind("clear marks", `ctrl+\`)),
 		details:    widget.When(t.nodes.Selected() != "" || c.Error != "", widget.Bind("details", "enter")),
 		logs:       widget.When(some, widget.Bind("logs", "l")),
 		shell:      widget.When(listed && c.Error == "", widget.Bind("shell", "s")),
-		exec:       widget.When(some && !t.tracker.Running(c.Name), widget.Bind("exec", "e")),
+		exec:       widget.When(some && idle, widget.Bind("exec", "e")),
 		variables:  widget.When(listed, widget.Bind("variables", "V")),
 	}
 }
@@ -92,7 +101,7 @@ func (t *nodesTab) targets(c *cluster) []string {
 
 func (t *nodesTab) keys(c *cluster) []key.Binding {
 	keys := t.keyMap(c)
-	return []key.Binding{keys.mark, keys.logs, keys.shell, keys.exec, keys.variables, keys.clearMarks, keys.details}
+	return []key.Binding{keys.mark, keys.logs, keys.drain, keys.menu, keys.shell, keys.exec, keys.cordon, keys.uncordon, keys.variables, keys.clearMarks, keys.details}
 }
 
 func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
@@ -113,6 +122,14 @@ func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
 		return screen.Next{Open: shell.New(t.env, c.Name, name)}
 	case key.Matches(press, keys.exec):
 		return screen.Next{Dialog: execPrompt(t.env, t.tracker, c.Name, t.targets(c))}
+	case key.Matches(press, keys.cordon):
+		return screen.Next{Open: t.plan(c, t.targets(c), ops.Cordon, "")}
+	case key.Matches(press, keys.uncordon):
+		return screen.Next{Open: t.plan(c, t.targets(c), ops.Uncordon, "")}
+	case key.Matches(press, keys.drain):
+		return screen.Next{Open: t.plan(c, t.targets(c), ops.Drain, "")}
+	case key.Matches(press, keys.menu):
+		return screen.Next{Dialog: t.menu(c)}
 	case key.Matches(press, keys.variables):
 		return screen.Next{Open: variables.New(t.env, c.Name, name)}
 	case c.Error != "":

@@ -2,6 +2,7 @@ package home
 
 import (
 	"slices"
+	"time"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
@@ -10,7 +11,7 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/page"
-	"github.com/k3deck/k3deck/tui/internal/screen/run"
+	"github.com/k3deck/k3deck/tui/internal/screen/plan"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
@@ -28,6 +29,11 @@ type historyMsg struct {
 	runs []report.RunSummary
 	err  error
 }
+
+// historyInterval is how often the history is read while one of its runs goes on.
+const historyInterval = 2 * time.Second
+
+type staleMsg struct{ load int }
 
 func newRunsTab(env screen.Env, tracker *live.Tracker) *runsTab {
 	return &runsTab{env: env, tracker: tracker, runs: widget.Table{Header: []string{"STARTED", "WHAT", "STATE", "TOOK", "OUTCOME"}}}
@@ -68,34 +74,55 @@ func (t *runsTab) empty(c *cluster, width int) []string {
 }
 
 func (t *runsTab) detail(_ *cluster, width int) []string {
-	i := slices.IndexFunc(t.history.runs, func(past report.RunSummary) bool { return past.ID == t.runs.Selected() })
-	look, past := t.env.Look, t.history.runs[i]
+	look, past := t.env.Look, t.selected()
 	return append([]string{look.Join(look.Strong(past.ID), look.State(past.State), widget.Count(past.Steps, "step"))}, widget.Wrap(past.Text, width)...)
 }
 
-func (t *runsTab) keys(*cluster) []key.Binding {
-	return []key.Binding{widget.When(t.runs.Selected() != "", widget.Bind("open run", "enter"))}
+func (t *runsTab) selected() report.RunSummary {
+	if i := slices.IndexFunc(t.history.runs, func(past report.RunSummary) bool { return past.ID == t.runs.Selected() }); i >= 0 {
+		return t.history.runs[i]
+	}
+	return report.RunSummary{}
 }
 
-func (t *runsTab) update(c *cluster, msg tea.Msg) screen.Next {
+func (t *runsTab) keys(*cluster) []key.Binding {
+	past := t.selected()
+	elsewhere := past.ID != "" && !past.State.Ended() && t.tracker.Find(past.ID) == nil
+	return []key.Binding{
+		widget.When(past.ID != "" && !elsewhere, widget.Bind("open run", "enter")),
+		widget.When(elsewhere, widget.Bind("attach", "enter")),
+	}
+}
+
+func (t *runsTab) update(_ *cluster, msg tea.Msg) screen.Next {
 	switch msg := msg.(type) {
 	case historyMsg:
 		if msg.load > t.history.load {
 			t.history = msg
 		}
+		if slices.ContainsFunc(msg.runs, func(past report.RunSummary) bool { return !past.State.Ended() }) {
+			return screen.Next{Cmd: tea.Tick(historyInterval, func(time.Time) tea.Msg { return staleMsg{msg.load} })}
+		}
+	case staleMsg:
+		if msg.load == t.loads {
+			return screen.Next{Cmd: t.load()}
+		}
 	case tea.KeyMsg:
-		return screen.Next{Open: t.open(c, t.runs.Selected())}
+		return t.open(t.selected())
 	}
 	return screen.Next{}
 }
 
-func (t *runsTab) open(c *cluster, id string) screen.Screen {
-	if latest := t.tracker.Latest(c.Name); latest != nil && latest.ID() == id {
-		return run.Live(t.env, latest)
+func (t *runsTab) open(past report.RunSummary) screen.Next {
+	if followed := t.tracker.Find(past.ID); followed != nil {
+		return screen.Next{Open: plan.LiveRun(t.env, t.tracker, followed)}
 	}
-	journal, err := t.env.Session.Journal(id)
+	if !past.State.Ended() {
+		return screen.Next{Cmd: t.tracker.Attach(past.ID)}
+	}
+	journal, err := t.env.Session.Journal(past.ID)
 	if err != nil {
-		return page.New(t.env.Look, c.Name, "run "+id, page.Error(t.env.Look, err))
+		return screen.Next{Open: page.New(t.env.Look, past.Cluster, "run "+past.ID, page.Error(t.env.Look, err))}
 	}
-	return run.Past(t.env, journal)
+	return screen.Next{Open: plan.PastRun(t.env, t.tracker, journal)}
 }

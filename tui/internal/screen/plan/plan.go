@@ -2,8 +2,8 @@
 package plan
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/charmbracelet/bubbles/key"
@@ -13,23 +13,15 @@ import (
 	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
-	"github.com/k3deck/k3deck/tui/internal/screen/run"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
-
-// Request is an operation to plan.
-type Request struct {
-	Cluster, Operation, Limit string
-	// Plan gets the IDs of the findings' choices that the user has made.
-	Plan func(ctx context.Context, choices []string) (*ops.Plan, error)
-}
 
 // Model is the screen.
 type Model struct {
 	env     screen.Env
 	tracker *live.Tracker
 	request Request
-	chosen  []string
+	chosen  []report.Choice
 	// numbered has every choice offered so far. Each keeps its digit, so that
 	// a key pressed twice cannot make a second, different choice.
 	numbered []string
@@ -62,7 +54,7 @@ func New(env screen.Env, tracker *live.Tracker, request Request) *Model {
 	return &Model{env: env, tracker: tracker, request: request, cancel: func() {}}
 }
 
-type keyMap struct{ run, choose, diffs, again, back key.Binding }
+type keyMap struct{ run, choose, menu, diffs, again, back key.Binding }
 
 func (m *Model) keys() keyMap {
 	shown := m.plan != nil && !m.starting
@@ -71,6 +63,7 @@ func (m *Model) keys() keyMap {
 	return keyMap{
 		run:    widget.When(shown && len(m.report.Steps) > 0 && m.plan.Refusal() == nil, widget.Bind("run", "enter")),
 		choose: widget.When(shown && len(m.choices()) > 0, choose),
+		menu:   widget.When(!m.starting && len(m.choices())+len(m.chosen) > 0, widget.Bind("all choices", "c")),
 		diffs:  widget.When(shown && len(m.report.Steps) > 0, widget.Bind("diffs", "d")),
 		again:  widget.When(!m.starting, widget.Bind("plan again", "ctrl+r")),
 		back:   widget.When(!m.starting, screen.Back()),
@@ -79,11 +72,15 @@ func (m *Model) keys() keyMap {
 
 func (m *Model) Keys() []key.Binding {
 	keys := m.keys()
-	return append([]key.Binding{keys.run, keys.choose, keys.back, keys.diffs, keys.again}, m.pager.Keys()...)
+	return append([]key.Binding{keys.run, keys.choose, keys.menu, keys.back, keys.diffs, keys.again}, m.pager.Keys()...)
 }
 
 func (m *Model) Info() screen.Info {
-	return screen.Info{Name: "Plan", Cluster: m.request.Cluster, Title: "plan to " + m.request.Operation}
+	title := cmp.Or(m.request.Title, "plan to "+widget.Operation(m.request.Operation))
+	if len(m.report.Route) > 0 { // a channel has been looked up
+		title = widget.PlanTitle(m.report)
+	}
+	return screen.Info{Name: "Plan", Cluster: m.request.Cluster, Title: title}
 }
 
 func (m *Model) Init() tea.Cmd {
@@ -91,7 +88,7 @@ func (m *Model) Init() tea.Cmd {
 	ctx, cancel := context.WithCancel(m.env.Ctx)
 	m.cancel, m.plan, m.report, m.err, m.pager = cancel, nil, report.Plan{}, nil, widget.Pager{}
 	m.attempt++
-	attempt, chosen := m.attempt, slices.Clone(m.chosen)
+	attempt, chosen := m.attempt, ids(m.chosen)
 	return func() tea.Msg {
 		plan, err := m.request.Plan(ctx, chosen)
 		return plannedMsg{m, attempt, plan, err}
@@ -112,7 +109,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 			break
 		}
 		if msg.Err == nil {
-			return screen.Next{Close: true, Open: run.Live(m.env, msg.Run)}
+			return screen.Next{Close: true, Open: LiveRun(m.env, m.tracker, msg.Run)}
 		}
 		m.plan, m.err, m.starting, m.pager = nil, msg.Err, false, widget.Pager{}
 	case tea.KeyMsg:
@@ -126,10 +123,13 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 	case key.Matches(msg, keys.run):
 		return screen.Next{Dialog: m.confirmation()}
 	case key.Matches(msg, keys.choose):
-		if i := int(msg.Runes[0] - '1'); i < len(m.numbered) && slices.Contains(m.choices(), m.numbered[i]) {
-			m.chosen = append(m.chosen, m.numbered[i])
-			return screen.Next{Cmd: m.Init()}
+		for _, choice := range m.choices() {
+			if slices.Index(m.numbered, choice.ID) == int(msg.Runes[0]-'1') {
+				return m.toggle(choice)
+			}
 		}
+	case key.Matches(msg, keys.menu):
+		return screen.Next{Dialog: m.menu()}
 	case key.Matches(msg, keys.diffs):
 		m.hideDiffs, m.lines = !m.hideDiffs, nil
 	case key.Matches(msg, keys.again):
@@ -141,27 +141,4 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 		m.pager.Press(msg)
 	}
 	return screen.Next{}
-}
-
-// choices lists the IDs that this plan offers. Several findings may offer the same one.
-func (m *Model) choices() []string {
-	var ids []string
-	for _, finding := range m.report.Findings {
-		for _, choice := range finding.Choices {
-			ids = append(ids, choice.ID)
-		}
-	}
-	return ids
-}
-
-func (m *Model) numberChoices() {
-	for _, id := range m.choices() {
-		if !slices.Contains(m.numbered, id) {
-			m.numbered = append(m.numbered, id)
-		}
-	}
-}
-
-func (m *Model) choiceKey(choice report.Choice) string {
-	return fmt.Sprintf("press %d:", slices.Index(m.numbered, choice.ID)+1)
 }

@@ -53,12 +53,18 @@ func output(look widget.Look, node *report.NodeProgress, width, room int) []stri
 
 // steps is a node's steps, with what the current one says beneath it.
 func steps(look widget.Look, node *report.NodeProgress, width, room int) []string {
-	current := slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State != report.Done })
+	current := slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State == report.Running })
+	if current < 0 {
+		current = slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State != report.Done })
+	}
 	var lines []string
 	mustShow := len(node.Steps)
 	for i, step := range node.Steps {
 		glyph, style := look.Sign(step.State)
 		title := step.Title
+		if step.State == report.Skipped {
+			title = "skipped: " + title
+		}
 		if step.State == report.Pending || step.State == report.Skipped {
 			title = look.Muted(widget.OneLine(title))
 		}
@@ -67,6 +73,9 @@ func steps(look widget.Look, node *report.NodeProgress, width, room int) []strin
 			lines = append(lines, detail(look, node, step, width, room-1)...)
 			mustShow = len(lines)
 		}
+	}
+	if current >= 0 && node.Steps[current].State == report.Skipped {
+		mustShow = min(len(lines), mustShow+room/2)
 	}
 	return lines[max(0, mustShow-room):]
 }

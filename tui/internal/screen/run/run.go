@@ -17,6 +17,9 @@ import (
 
 // Model is the screen.
 type Model struct {
+	// Restore, if set, opens the plan to go back to a snapshot.
+	Restore func(cluster, snapshot string) screen.Screen
+
 	env      screen.Env
 	progress *report.Progress
 	// live is nil for a run that was read from its journal.
@@ -29,7 +32,7 @@ type Model struct {
 	grid grid
 }
 
-// Live shows a run of this process.
+// Live shows a run that is followed.
 func Live(env screen.Env, run *live.Run) *Model {
 	return &Model{env: env, progress: run.Progress, live: run}
 }
@@ -43,13 +46,17 @@ func Past(env screen.Env, journal report.Journal) *Model {
 	return &Model{env: env, progress: progress}
 }
 
-type keyMap struct{ zoom, stop, cancel, kubeconfig, next, previous, back key.Binding }
+type keyMap struct{ zoom, pause, resume, stop, cancel, outcome, restore, kubeconfig, next, previous, back key.Binding }
 
 func (m *Model) keys() keyMap {
 	state := m.progress.State
 	going := m.live != nil && !state.Ended()
 	return keyMap{
 		zoom:       widget.When(m.selected() != nil, widget.Bind("zoom", "enter")),
+		pause:      widget.When(going && state == report.Running, widget.Bind("pause after this node", "p")),
+		resume:     widget.When(going && state == report.Paused, widget.Bind("resume", "p")),
+		outcome:    widget.When(state.Ended(), widget.Bind("outcome", "o")),
+		restore:    widget.When(m.Restore != nil && m.wayBack() != "", widget.Bind("restore", "R")),
 		stop:       widget.When(going && state != report.Stopping, widget.Bind("stop", "x")),
 		cancel:     widget.When(going && state == report.Stopping, widget.Bind("stop now", "x")),
 		kubeconfig: widget.When(m.applied(), kubeconfig.Key()),
@@ -68,12 +75,12 @@ func (m *Model) Keys() []key.Binding {
 		return m.filter.Keys()
 	}
 	keys := m.keys()
-	return slices.Concat([]key.Binding{keys.kubeconfig, keys.zoom, keys.stop, keys.cancel, keys.back, keys.next},
+	return slices.Concat([]key.Binding{keys.kubeconfig, keys.zoom, keys.pause, keys.resume, keys.stop, keys.cancel, keys.outcome, keys.restore, keys.back, keys.next},
 		m.filter.Keys(), []key.Binding{keys.previous}, widget.NewMotion().Keys())
 }
 
 func (m *Model) Info() screen.Info {
-	return screen.Info{Name: "Run", Cluster: m.progress.Plan.Cluster, Title: m.progress.Plan.Operation, Typing: m.filter.Typing}
+	return screen.Info{Name: "Run", Cluster: m.progress.Plan.Cluster, Title: widget.PlanTitle(m.progress.Plan), Typing: m.filter.Typing}
 }
 
 func (m *Model) Init() tea.Cmd { return nil }
@@ -88,7 +95,15 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 	case key.Matches(press, keys.back):
 		return screen.Next{Close: true}
 	case key.Matches(press, keys.zoom):
-		return screen.Next{Open: newZoom(m.env.Look, m.progress.Plan, m.selected())}
+		return screen.Next{Open: newZoom(m.env.Look, m.progress, m.selected())}
+	case key.Matches(press, keys.pause):
+		return screen.Next{Cmd: live.Order(m.live.Pause)}
+	case key.Matches(press, keys.resume):
+		return screen.Next{Cmd: live.Order(m.live.Resume)}
+	case key.Matches(press, keys.outcome):
+		return screen.Next{Open: m.outcome()}
+	case key.Matches(press, keys.restore):
+		return screen.Next{Open: m.Restore(m.progress.Plan.Cluster, m.wayBack())}
 	case key.Matches(press, keys.stop):
 		return m.ask("Stop at the next safe point", "Nodes that are being changed finish their steps, and no other starts.", m.live.Stop)
 	case key.Matches(press, keys.cancel):
@@ -118,14 +133,10 @@ func (m *Model) selected() *report.NodeProgress {
 }
 
 func (m *Model) ask(title, effect string, act func()) screen.Next {
-	plan := m.progress.Plan
-	text := effect + " To finish later, run " + plan.Operation + " on " + plan.Cluster + " again."
+	text := effect + " To finish later, plan it again."
 	return screen.Next{Dialog: &dialog.Confirm{
 		Look: m.env.Look, Title: title,
 		Body: func(width int) []string { return widget.Wrap(text, width) },
-		Then: func(string) tea.Cmd {
-			act()
-			return nil
-		},
+		Then: func(string) tea.Cmd { return live.Order(act) },
 	}}
 }

@@ -13,7 +13,6 @@ const (
 	narrowestPane = 40
 	shortestPane  = 6
 	barWidth      = 20
-	summaryLines  = 5
 )
 
 // grid is how the panes are laid out. Nodes has all of them, in sight or not.
@@ -44,7 +43,7 @@ func byUrgency() []report.State {
 func urgency(node *report.NodeProgress) int { return slices.Index(byUrgency(), node.State()) }
 
 func (m *Model) View(width, height int) []string {
-	look, lines := m.env.Look, m.summary(width)
+	look, lines := m.env.Look, m.summary(width, height-shortestPane-1)
 	height -= len(lines)
 	nodes := slices.DeleteFunc(slices.Clone(m.progress.Nodes), func(node *report.NodeProgress) bool {
 		return !m.filter.Keeps(node.Name, string(node.State()))
@@ -87,29 +86,4 @@ func (m *Model) count(hidden []*report.NodeProgress) string {
 		}
 	}
 	return " " + widget.Count(len(hidden), "more node") + ": " + strings.Join(parts, ", ")
-}
-
-func (m *Model) summary(width int) []string {
-	look, p := m.env.Look, m.progress
-	done, total := p.StepsDone()
-	_, style := look.Sign(p.State)
-	status := fmt.Sprintf(" %s  %s  %d/%d steps  %s", look.State(p.State), widget.Bar(look, style, done, total, barWidth),
-		done, total, widget.Elapsed(p.Started, p.Ended))
-	if m.filter.Active() {
-		status = look.Spread(status, m.filter.View(look)+" ", width)
-	} else if widget.Width(status+p.Run)+3 <= width {
-		status = look.Spread(status, look.Muted(p.Run)+" ", width)
-	}
-	text := p.Text
-	switch {
-	case p.State == report.Done && m.live != nil && m.live.Err != nil:
-		text, style = m.live.Err.Error(), look.Warning
-	case m.applied():
-		text = p.Plan.Cluster + " is applied: " + text + ". Press K to fetch its kubeconfig."
-	case !p.State.Ended() && m.live == nil:
-		text, style = "Another k3deck is running this; here is what it had recorded.", look.Warning
-	case p.State == report.Running || p.State == report.Pending:
-		text, style = "The run goes on if you leave this screen.", look.Muted
-	}
-	return append([]string{look.Cut(status, width)}, look.Head(widget.Hang(" ", text, style, width), summaryLines)...)
 }

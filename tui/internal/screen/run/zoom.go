@@ -12,10 +12,11 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
-// zoom is one node's whole log.
+// zoom is one node's log.
 type zoom struct {
 	look   widget.Look
 	plan   report.Plan
+	run    string
 	node   *report.NodeProgress
 	pager  widget.Pager
 	filter widget.Filter
@@ -30,14 +31,14 @@ type drawnFor struct {
 	filter         string
 }
 
-func newZoom(look widget.Look, plan report.Plan, node *report.NodeProgress) *zoom {
-	return &zoom{look: look, plan: plan, node: node, pager: widget.Pager{Tail: true}}
+func newZoom(look widget.Look, progress *report.Progress, node *report.NodeProgress) *zoom {
+	return &zoom{look: look, plan: progress.Plan, run: progress.Run, node: node, pager: widget.Pager{Tail: true}}
 }
 
 func (z *zoom) Init() tea.Cmd { return nil }
 
 func (z *zoom) Info() screen.Info {
-	return screen.Info{Name: "Log", Cluster: z.plan.Cluster, Title: z.plan.Operation, Typing: z.filter.Typing}
+	return screen.Info{Name: "Log", Cluster: z.plan.Cluster, Title: widget.PlanTitle(z.plan), Typing: z.filter.Typing}
 }
 
 func (z *zoom) Keys() []key.Binding {
@@ -61,12 +62,23 @@ func (z *zoom) View(width, height int) []string {
 	if now := (drawnFor{width, len(z.node.Log), z.filter.Text()}); now != z.drawn {
 		z.lines, z.drawn = z.draw(width-widget.BoxColumns), now
 	}
-	lines := z.pager.View(z.lines, height-widget.BoxRows)
+	lines := z.cutNotice(width - widget.BoxColumns)
+	lines = append(lines, z.pager.View(z.lines, height-widget.BoxRows-len(lines))...)
 	box := widget.Box{
 		Title: look.Strong(cmp.Or(z.node.Name, z.plan.Cluster)) + " " + nodeStatus(look, z.node), Lines: lines,
 		Footer: look.Join(z.filter.View(look), z.pager.Position()), Focused: true,
 	}
 	return box.View(look, width, height)
+}
+
+// cutNotice says where the rest is, if the log no longer begins with the node's first step.
+func (z *zoom) cutNotice(width int) []string {
+	log, started := z.node.Log, z.node.Started
+	if started.IsZero() || len(log) == 0 || log[0].State != report.Log && !log[0].Time.After(started) {
+		return nil
+	}
+	text := "Older lines are left out here. For all of them:\nk3deck runs show " + z.run + " --node " + z.node.Name
+	return widget.Hang("", text, z.look.Warning, width)
 }
 
 func (z *zoom) draw(width int) []string {
