@@ -186,6 +186,8 @@ func TestConfirmingOnATerminal(t *testing.T) {
 		{"apply dev", "(y/N)", "y\n", "steps done", "0"},
 		{"apply dev", "(y/N)", "\n", "nothing was changed", "1"},
 		{"apply dev", "(y/N)", "\x03", "nothing was changed", "1"},
+		{"node remove stage stage-worker-01", "To remove stage-worker-01 of stage, type", "stage\n", "steps done", "0"},
+		{"node drain stage stage-worker-02 --yes --drain-timeout 1s", "if nobody answers", "bypass\n", "steps done", "0"},
 		{"destroy test --skip-unreachable --yes", "name:", "y\n", "nothing was changed", "1"},
 		{"destroy test --skip-unreachable", "name:", "test\n", "steps done", "0"},
 		{"destroy test --skip-unreachable --confirm test", "(y/N)", "n\n", "nothing was changed", "1"},
@@ -205,6 +207,23 @@ func TestCtrlCStopsAndThenCancels(t *testing.T) {
 	p.await("cancelled", "")
 	p.await("again to finish", "")
 	p.expectExit("1")
+}
+
+func TestAQuestionOutlivesItsTerminal(t *testing.T) {
+	t.Parallel()
+	var events bytes.Buffer
+	cmd := command(t, fast, "demo node drain stage stage-worker-02 --yes --drain-timeout 1s -o json")
+	cmd.Stdout = &events
+	p := onTerminal(t, cmd)
+	p.await("if nobody answers", "")
+	_ = p.terminal.Close()
+	if err := p.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	p.expectExit("1")
+	if before, after, _ := strings.Cut(events.String(), `"stopping"`); strings.Contains(before, `"answered"`) || !strings.Contains(after, `"answered"`) {
+		t.Errorf("the stop, and not the hang-up, should settle the question:\n%s", &events)
+	}
 }
 
 // In these three, status 0 says that every step of the run was done.

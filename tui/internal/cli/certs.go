@@ -69,7 +69,7 @@ func (c *cli) certificateTable(certificates []report.Certificate) []string {
 		}
 	}
 	if len(rows) == 0 {
-		return nil
+		return []string{"No certificate was found."}
 	}
 	return c.out.table([]string{"NODE", "LEAF EXPIRES", "CA EXPIRES", "LEAF"}, rows)
 }

@@ -99,7 +99,11 @@ func (f *follower) watch(ctx context.Context) {
 }
 
 func (f *follower) sayHowToResume() {
-	f.err.print(f.err.Warning("The run is paused. To go on: k3deck runs attach --resume " + f.run.ID()))
+	how := "To go on: k3deck runs attach --resume " + f.run.ID()
+	if f.demo {
+		how = "Nothing can attach to the demo; ctrl+c ends it."
+	}
+	f.err.print(f.err.Warning("The run is paused. " + how))
 }
 
 // conclude gives the result of a run that has ended.
@@ -149,7 +153,7 @@ func (f *follower) settleQuestions(ctx context.Context) {
 				_ = f.run.Answer(question.ID, choice)
 			}
 			return
-		default:
+		case !f.demo:
 			f.handled[question.ID] = true
 			f.err.print(fmt.Sprintf("%s\nTo answer: k3deck runs attach %s --answer %s", question.Text, f.run.ID(), strings.Join(choiceIDs(question), "|")))
 		}
