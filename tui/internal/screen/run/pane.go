@@ -53,10 +53,7 @@ func output(look widget.Look, node *report.NodeProgress, width, room int) []stri
 
 // steps is a node's steps, with what the current one says beneath it.
 func steps(look widget.Look, node *report.NodeProgress, width, room int) []string {
-	current := slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State == report.Running })
-	if current < 0 {
-		current = slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State != report.Done })
-	}
+	current := currentStep(node)
 	var lines []string
 	mustShow := len(node.Steps)
 	for i, step := range node.Steps {
@@ -78,6 +75,16 @@ func steps(look widget.Look, node *report.NodeProgress, width, room int) []strin
 		mustShow = min(len(lines), mustShow+room/2)
 	}
 	return lines[max(0, mustShow-room):]
+}
+
+// currentStep is the one to keep in sight, or -1. Skipped steps may come before a running or failed one.
+func currentStep(node *report.NodeProgress) int {
+	for _, state := range []report.State{report.Running, report.Failed} {
+		if i := slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State == state }); i >= 0 {
+			return i
+		}
+	}
+	return slices.IndexFunc(node.Steps, func(step report.StepProgress) bool { return step.State != report.Done })
 }
 
 func nodeStatus(look widget.Look, node *report.NodeProgress) string {

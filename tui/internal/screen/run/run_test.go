@@ -58,3 +58,26 @@ func TestZoomScrollsBack(t *testing.T) {
 	zoom.Update(tea.KeyMsg{Type: tea.KeyHome})
 	expect(t, zoom, "the disk is full", "lines 1-20 of 41")
 }
+
+func TestACutLogSaysWhereTheRestIs(t *testing.T) {
+	m := crowded()
+	expect(t, m, "> node-19")
+	zoom := m.Update(tea.KeyMsg{Type: tea.KeyEnter}).Open
+	if whole := strings.Join(zoom.View(80, 22), "\n"); strings.Contains(whole, "left out") {
+		t.Errorf("a whole log is called cut:\n%s", whole)
+	}
+	m.progress.Apply(report.Event{Run: "r1", Node: "node-19", Step: "join", State: report.Log, Text: strings.Repeat("more\n", 6000)})
+	expect(t, m.Update(tea.KeyMsg{Type: tea.KeyEnter}).Open, "Older lines are left out", "k3deck runs show r1 --node node-19")
+}
+
+func TestSkippedStepsAndALongOutcomeAreShown(t *testing.T) {
+	m := crowded()
+	m.progress.Apply(report.Event{State: report.Failed, Text: strings.Repeat("a node's version\n", 30) + "the last line"})
+	expect(t, m, "Press o to read it all")
+	outcome := m.Update(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("o")}).Open
+	expect(t, outcome, "a node's version")
+	outcome.Update(tea.KeyMsg{Type: tea.KeyEnd})
+	expect(t, outcome, "the last line")
+	m.picked = m.progress.Nodes[19]
+	expect(t, m, "node-20", "skipped: Join")
+}

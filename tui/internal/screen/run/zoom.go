@@ -74,7 +74,7 @@ func (z *zoom) View(width, height int) []string {
 // cutNotice says where the rest is, if the log no longer begins with the node's first step.
 func (z *zoom) cutNotice(width int) []string {
 	log, started := z.node.Log, z.node.Started
-	if started.IsZero() || len(log) == 0 || log[0].State != report.Log && !log[0].Time.After(started) {
+	if len(log) == 0 || log[0].State != report.Log && (started.IsZero() || !log[0].Time.After(started)) {
 		return nil
 	}
 	text := "Older lines are left out here. For all of them:\nk3deck runs show " + z.run + " --node " + z.node.Name

@@ -106,6 +106,9 @@ func (m *Model) fillTable() {
 			taken = one.Created.Local().Format("2006-01-02 15:04")
 		}
 		size := fmt.Sprintf("%.1f MB", float64(one.Size)/1e6)
+		if one.Size < 1e6 {
+			size = fmt.Sprintf("%.1f kB", float64(one.Size)/1e3)
+		}
 		rows = append(rows, widget.Row{Key: one.Node + "/" + one.Name, Cells: []string{one.Name, taken, one.Version, size, one.Node}})
 	}
 	m.table.SetRows(rows)
