@@ -191,6 +191,15 @@ func TestBlockedDrain(t *testing.T) {
 	}
 }
 
+func TestSkippedAgentStaysOutOfLaterHops(t *testing.T) {
+	inWorld(t, "s1 a1 a2", func(w *world) {
+		w.running(db)
+		err := w.attend(func() *Plan { return w.planUpgrade(UpgradeRequest{To: "v1.35"}) }, answering(w, "skip"))
+		w.expectError(err, "stopped on request", "a1 was skipped")
+		w.expectNodes("v1.35.0+k3s1", version, "v1.35.0+k3s1")
+	})
+}
+
 func TestSkippedServerKeepsTheAgentsBack(t *testing.T) {
 	inWorld(t, "s1 a1", func(w *world) {
 		blocker := db

@@ -34,7 +34,7 @@ if [ "$verb" = apply ]; then
   [ -z "$paths" ] || echo "the old files are kept in $dir/old" >&2
 fi
 
-rm -f "$dir/result" "$dir/log" "$dir/errors"
+rm -f "$dir/result" "$dir/log" "$dir/errors" "$dir/up" "$dir/verified"
 say now "$(date +%s)"
 systemd-run -q --collect --unit k3deck-change /bin/sh "$dir/job.sh" "$verb" "$dir" "$unit.service" "$seconds" "$RUNTIME"
 

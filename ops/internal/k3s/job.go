@@ -76,8 +76,23 @@ func (w *waiter) runJob(ctx context.Context, task *run.Task, job Job, words outc
 		return err
 	}
 	cause := errors.New(words.cause)
+	if result == "up" || result == "applied" {
+		verifyErr := verify(ctx)
+		if verifyErr == nil && result == "up" {
+			// If this is lost, the job only holds on for its full time.
+			_, _ = w.member.Host.Run(ctx, ServiceCall("verified", w.member.unitName(), w.since, w.job))
+		}
+		if result == "up" {
+			if result, err = w.awaitJob(ctx, task, false); err != nil {
+				return downError{err}
+			}
+		}
+		if result == "applied" {
+			cause = verifyErr
+		}
+	}
 	if result == "applied" {
-		if cause = verify(ctx); cause == nil || ctx.Err() != nil {
+		if cause == nil || ctx.Err() != nil {
 			return cause
 		}
 		if err = w.mayUndo(ctx, task); err == nil {
@@ -116,8 +131,14 @@ func (w *waiter) detached(ctx context.Context, task *run.Task, verb string, job 
 		task.Log(err.Error())
 		w.since = "0"
 	}
+	// A new binary's kubelet proves more than the job's own wait does, so that need not be sat out.
+	return w.awaitJob(ctx, task, verb == "apply" && job.Kind == "binary")
+}
+
+// awaitJob returns the job's result. With early, it returns "up" once k3s runs, while the job still watches it.
+func (w *waiter) awaitJob(ctx context.Context, task *run.Task, early bool) (result string, err error) {
 	// The job has its own deadline for its work and for each of its two starts.
-	err = task.Await(ctx, 3*(limit+serviceTimeout), func(ctx context.Context) (string, error) {
+	err = task.Await(ctx, 3*(w.member.Wanted.startTimeout+serviceTimeout), func(ctx context.Context) (string, error) {
 		facts, waitingFor, err := w.look(ctx, task)
 		switch result = facts.Get("result"); {
 		case waitingFor != "" || err != nil:
@@ -131,6 +152,9 @@ func (w *waiter) detached(ctx context.Context, task *run.Task, verb string, job 
 			return "", errors.New("the change ended without a result, in a reboot or a lost connection; run this again to finish it")
 		case facts.Has("failed-log"):
 			return fmt.Sprintf("%s to restart as it was before", w.member.unitName()), nil
+		case early && facts.Has("up"):
+			result = "up"
+			return "", nil
 		}
 		return w.member.unitName() + " to restart and stay up", nil
 	})

@@ -99,7 +99,9 @@ start() {
     state=$(systemctl show -p ActiveState -p NRestarts "$unit")
     case $state in *ActiveState=failed* | *NRestarts=[2-9]*) return 1 ;; esac
     case $state in *ActiveState=active*) ;; *) steady=0 ;; esac
-    [ $steady -lt $enough ] || return 0
+    # k3deck may see the Node healthy sooner, and say so.
+    [ $steady = 0 ] || : >"$dir/up"
+    [ $steady -lt $enough ] && { [ $steady = 0 ] || [ ! -e "$dir/verified" ]; } || return 0
   done
   return 1
 }

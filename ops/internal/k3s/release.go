@@ -124,7 +124,7 @@ func (r resolver) resolve(ctx context.Context, version string, archs []string) (
 
 func (r resolver) channel(ctx context.Context, name string) (string, error) {
 	fail := func(format string, args ...any) (string, error) {
-		return "", &inventory.Error{Position: r.versionAt, Message: fmt.Sprintf(format, args...), Fix: "set k3s_version to an exact version, such as v1.33.4+k3s1"}
+		return "", &inventory.Error{Position: r.versionAt, Message: fmt.Sprintf(format, args...), Fix: "name an exact version, such as v1.33.4+k3s1"}
 	}
 	if r.airgapDir != "" {
 		return fail("an air-gapped install cannot look up the channel %s", name)
@@ -175,7 +175,7 @@ func (r resolver) addAssets(ctx context.Context, rel *release, arch string) erro
 	list := r.locate(rel.version, "sha256sum-"+arch+".txt")
 	text, err := r.read(ctx, list, "that file of release "+rel.version)
 	if refused := (*fetch.StatusError)(nil); errors.As(err, &refused) && refused.Code == http.StatusNotFound {
-		return &inventory.Error{Position: r.versionAt, Message: fmt.Sprintf("there is no k3s %s for %s: %v", rel.version, arch, err), Fix: "check k3s_version and k3s_release_url"}
+		return &inventory.Error{Position: r.versionAt, Message: fmt.Sprintf("there is no k3s %s for %s: %v", rel.version, arch, err), Fix: "check the version, and k3s_release_url"}
 	}
 	if err != nil {
 		return withFix(err, "set a mirror in k3s_release_url, a proxy in k3s_env, or use k3s_airgap_dir")

@@ -1,8 +1,14 @@
 # k3s-service enable|start|restart UNIT
-# k3s-service look UNIT SINCE RUN
+# k3s-service look|verified UNIT SINCE JOB
 verb=$1 unit=$2.service
 
+if [ "$verb" = verified ]; then
+  : >"$STATE/backup/$4/verified"
+  exit 0
+fi
+
 if [ "$verb" = look ]; then
+  [ ! -e "$STATE/backup/$4/up" ] || say up
   # Asked before the result: a change that ends in between must not look lost.
   ! change_running || say changing
   [ ! -f "$STATE/backup/$4/result" ] || say result "$(cat "$STATE/backup/$4/result")"

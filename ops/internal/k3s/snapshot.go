@@ -82,13 +82,6 @@ func (c *Cluster) ownSnapshots() []snapshot {
 	return all
 }
 
-func newestName(all []snapshot) string {
-	if len(all) == 0 {
-		return ""
-	}
-	return all[0].Name
-}
-
 // Snapshots lists k3deck's snapshots, newest first, and then those that k3s took by itself.
 func (c *Cluster) Snapshots() []report.Snapshot {
 	all := []report.Snapshot{}

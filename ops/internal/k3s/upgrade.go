@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/run"
@@ -58,6 +59,9 @@ func ValidTarget(text string) bool { return isVersion(text) || channelName.Match
 // snapshot, the servers one at a time, and the agents in batches.
 func (c *Cluster) PlanUpgrade(ctx context.Context, source Source, options UpgradeOptions, findings *finding.List) Upgrade {
 	c.edges.Secrets.Add(source.secrets()...)
+	if options.To != "" {
+		source.versionAt = inventory.Position{} // a fault in the target is not the inventory's
+	}
 	u := &upgrader{source: source, options: options, at: map[*Member]string{}}
 	if !c.checkLive(findings) {
 		return Upgrade{}

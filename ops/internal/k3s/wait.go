@@ -102,7 +102,7 @@ func (w *waiter) awaitPlain(ctx context.Context, task *run.Task, goal func(conte
 			return waitingFor, err
 		}
 		switch state := parseService(strings.Fields(facts.Get("service"))); {
-		case state.State == "failed" || state.Restarts >= maxRestarts:
+		case state.State == "failed" || state.Restarts >= maxRestarts || facts.Has("failed-log"):
 			return "", fmt.Errorf("%s keeps failing", w.member.unitName())
 		case state.State != "active":
 			return w.member.unitName() + " to start", nil

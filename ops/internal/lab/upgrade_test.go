@@ -85,7 +85,9 @@ func TestUpgradeOfAServerAndTwoAgents(t *testing.T) {
 			p.expect(t, 1, "node restart node3 --yes", "(upgrade) has held the cluster's lock")
 			execute(t, dropped.command("kill-server"))
 			attached := p.openCommand(t, "runs", "attach").see("whatever its budget says")
-			p.expect(t, 0, "runs attach --answer bypass")
+			p.openCommand(t, "runs", "attach", "--pause")
+			attached.see("runs attach --resume")
+			p.expect(t, 0, "runs attach --resume --answer bypass")
 			attached.see("exit=0")
 			kubectl(t, admin, "delete", "deployment,pdb", "db")
 

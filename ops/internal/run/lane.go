@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/k3deck/k3deck/ops/report"
 )
 
-// ErrSkip, returned by a step, leaves the rest of its lane out. The run goes on.
+// ErrSkip, returned by a step, leaves its node out of the rest of the run. The run goes on.
 var ErrSkip = errors.New("skipped on request")
 
 // Final marks a failure on which the operator has been asked already, or after
@@ -26,6 +27,11 @@ func (f Final) Unwrap() error { return f.error }
 const abandonTimeout = time.Minute
 
 func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
+	var skipped bool
+	if r.record(func() { skipped = slices.Contains(r.skipped, lane.Node) }); skipped {
+		r.skip(phase, lane, lane.Steps)
+		return
+	}
 	for i, step := range lane.Steps {
 		if ctx.Err() != nil {
 			return
@@ -49,11 +55,17 @@ func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
 			r.record(func() { r.failures = append(r.failures, lane.Node+": "+cause) })
 			return
 		}
-		for _, left := range lane.Steps[i:] {
-			r.emit(report.Event{Stage: phase.Stage, Node: lane.Node, Step: stepID(phase, lane, left), State: report.Skipped, Text: left.Title + ": skipped"})
-		}
-		r.record(func() { r.cutShort = append(r.cutShort, lane.Node+" was skipped") })
+		r.skip(phase, lane, lane.Steps[i:])
+		r.record(func() {
+			r.cutShort, r.skipped = append(r.cutShort, lane.Node+" was skipped"), append(r.skipped, lane.Node)
+		})
 		return
+	}
+}
+
+func (r *Run) skip(phase Phase, lane Lane, steps []Step) {
+	for _, step := range steps {
+		r.emit(report.Event{Stage: phase.Stage, Node: lane.Node, Step: stepID(phase, lane, step), State: report.Skipped, Text: step.Title + ": skipped"})
 	}
 }
 

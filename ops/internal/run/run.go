@@ -60,6 +60,7 @@ type Run struct {
 	failures []string
 	// cutShort tells of the lanes that were skipped or cancelled.
 	cutShort  []string
+	skipped   []string
 	stepsDone int
 	// resumed is open during a pause.
 	resumed   chan struct{}
