@@ -81,6 +81,7 @@ func (s *Session) PlanNodes(ctx context.Context, request NodeRequest) (*Plan, er
 	default:
 		return nil, s.cleanError(fmt.Errorf("there is no such thing to do to nodes as %q", verb))
 	}
+	d.offerBatch(request.Rolling)
 	return s.newPlan(ctx, d)
 }
 

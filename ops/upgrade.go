@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/k3deck/k3deck/ops/internal/k3s"
+	"github.com/k3deck/k3deck/ops/internal/run"
 	"github.com/k3deck/k3deck/ops/report"
 )
 
@@ -42,6 +43,8 @@ func (r *Rolling) choose(id string) {
 		r.BypassBudget = append(slices.Clone(r.BypassBudget), value)
 	case k3s.SkipNode.ID:
 		r.SkipNodes = append(slices.Clone(r.SkipNodes), value)
+	case "batch":
+		r.Batch = value
 	case k3s.SkipUnreachable.ID:
 		r.SkipUnreachable = true
 	}
@@ -106,6 +109,15 @@ func (r Rolling) flags() (flags []string) {
 	return flags
 }
 
+// offerBatch points out a long row of agents, where no batch was asked for.
+func (d *draft) offerBatch(r Rolling) {
+	const many = 8
+	if r.Batch == "" && slices.ContainsFunc(d.phases, func(p run.Phase) bool { return p.Retry && len(p.Lanes) >= many }) {
+		d.findings.Add(report.Note, "batch", "", "the nodes go one at a time, which takes a while with so many").
+			Offer(report.Choice{ID: "batch=25%", Label: "take a quarter of the agents at a time"})
+	}
+}
+
 // UpgradeRequest asks for a cluster's k3s at another version.
 type UpgradeRequest struct {
 	// Cluster may be empty if the inventory has only one.
@@ -148,6 +160,7 @@ func (s *Session) PlanUpgrade(ctx context.Context, request UpgradeRequest) (*Pla
 	cluster.Check(k3s.Options{SkipUnreachable: request.SkipUnreachable}, &d.findings)
 	upgrade := cluster.PlanUpgrade(ctx, t.source, options, &d.findings)
 	d.phases, d.route = upgrade.Phases, upgrade.Route
+	d.offerBatch(request.Rolling)
 	s.planVersionEdit(&d, upgrade.Target, request.WriteVersion)
 
 	again := []string{"upgrade", t.Name, "--to", upgrade.Target}

@@ -342,6 +342,40 @@ func TestSwapIsFollowedThoughItsStartWasNotAnswered(t *testing.T) {
 	})
 }
 
+func TestBatchIsOfferedAndKept(t *testing.T) {
+	inWorld(t, "s1 a1 a2 a3 a4 a5 a6 a7 a8", func(w *world) {
+		w.running(web)
+		request := UpgradeRequest{To: next}
+		w.expectFinding(w.planUpgrade(request).Report().Findings, report.Note, "batch", "one at a time")
+		request.Choose("batch=25%")
+		cordoned, most := 0, 0
+		w.check(w.attend(func() *Plan { return w.planUpgrade(request) }, func(_ *Run, event report.Event) {
+			if event.State == report.Done {
+				cordoned += map[string]int{"cordon": 1, "uncordon": -1}[event.Step[strings.LastIndex(event.Step, "/")+1:]]
+				most = max(most, cordoned)
+			}
+		}))
+		if most != 2 {
+			t.Errorf("%d nodes were cordoned at once, want 2", most)
+		}
+	})
+}
+
+func TestExternalDatastoreNeedsAnAcknowledgedBackup(t *testing.T) {
+	inWorld(t, "s1", func(w *world) {
+		w.vars("k3s_config: {datastore-endpoint: 'postgres://k3s:hidden@db/k3s'}")
+		w.running()
+		request := UpgradeRequest{To: sim.BadBeforeData}
+		w.expectBlocked(w.planUpgrade(request), "external-datastore", "server/token")
+		request.Choose("datastore-backed-up")
+		plan := w.planUpgrade(request)
+		w.expectSteps(plan, "upgrade/s1/"+request.To+"/stage", "upgrade/s1/"+request.To+"/swap")
+		w.expectFinding(plan.Report().Findings, report.Warning, "single-node", "downtime")
+		// Nothing on the node shows whether the new minor has opened such a datastore.
+		w.expectError(w.run(plan), "only a restore", "s1: "+request.To)
+	})
+}
+
 func TestWriteVersion(t *testing.T) {
 	inWorld(t, "s1", func(w *world) {
 		w.running()

@@ -83,7 +83,7 @@ func (u *upgrader) swapStep(m *Member, rel *release, version string) run.Step {
 		cause:  "k3s " + version + " did not come up",
 		undone: "the node is back on " + from + ", and runs",
 		broken: from + " is back in place, and does not come up either",
-		stuck:  "it has opened the datastore, so only a restore of the snapshot can go back",
+		stuck:  "it may have opened the datastore, so only a restore of that can go back",
 	})
 	step.Diff = fmt.Sprintf("- k3s %s\n+ k3s %s\n", from, version)
 	return step
