@@ -2,7 +2,6 @@ package k3s
 
 import (
 	"archive/tar"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
@@ -113,10 +112,12 @@ func (r *restorer) open(ctx context.Context, name string, fromFile bool) error {
 
 func (r *restorer) readOnServer(ctx context.Context, name string) (token, sum string, err error) {
 	all := r.ownSnapshots()
-	if len(all) == 0 {
+	if name == "" && len(all) == 0 {
 		return "", "", withFix(errors.New("no server that answers has a snapshot of k3deck's"), "`k3deck snapshot list` shows what there is; for a copy on this machine, use --file")
 	}
-	name = cmp.Or(name, all[0].Name)
+	if name == "" {
+		name = all[0].Name
+	}
 	i := slices.IndexFunc(all, func(s snapshot) bool { return s.Name == name && r.holds(s.holder) })
 	if i < 0 {
 		return "", "", withFix(fmt.Errorf("no server that answers has a snapshot %q of k3deck's", name), "`k3deck snapshot list` shows them; for a copy on this machine, use --file")
