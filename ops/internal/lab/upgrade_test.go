@@ -85,10 +85,9 @@ func TestUpgradeOfAServerAndTwoAgents(t *testing.T) {
 			p.expect(t, 1, "node restart node3 --yes", "(upgrade) has held the cluster's lock")
 			execute(t, dropped.command("kill-server"))
 			attached := p.openCommand(t, "runs", "attach").see("whatever its budget says")
-			p.openCommand(t, "runs", "attach", "--pause")
-			attached.see("runs attach --resume")
-			p.expect(t, 0, "runs attach --resume --answer bypass")
-			attached.see("exit=0")
+			// The node that has begun goes on to its end, and it is the run's last.
+			p.expect(t, 0, "runs attach --pause --answer bypass")
+			attached.see("pausing", "exit=0")
 			kubectl(t, admin, "delete", "deployment,pdb", "db")
 
 			p.disturbed(t, upgrade, "upgrade/node3/"+newVersion+"/swap", "waiting for", func(k3deck *os.Process) { _ = k3deck.Kill() })
