@@ -172,6 +172,22 @@ func (a *api) nodeNamed(ctx context.Context, name string) (found *kube.Node, err
 	return found, err
 }
 
+func (a *api) nodes(ctx context.Context) (nodes kube.Nodes, err error) {
+	err = a.do(ctx, func(client *kube.Client) (err error) {
+		nodes, err = client.Nodes(ctx)
+		return err
+	})
+	return nodes, err
+}
+
+func (a *api) pods(ctx context.Context, namespace, nodeName string) (pods []kube.Pod, err error) {
+	err = a.do(ctx, func(client *kube.Client) (err error) {
+		pods, err = client.Pods(ctx, namespace, nodeName)
+		return err
+	})
+	return pods, err
+}
+
 // askItself reads through the member, if it is a server. That takes its own API
 // server and its own etcd member, where the Node's conditions may be from before a restart.
 func (a *api) askItself(ctx context.Context, m *Member) error {

@@ -5,13 +5,6 @@ verb=$1 dir=$STATE/backup/$2 unit=$3 seconds=$4 job=$5
 shift 5
 ! change_running || fail "another change is at work on this host; plan again when it has ended"
 
-check() {
-  while [ $# -gt 0 ]; do
-    holds "$1" "$3" || holds "$1" "$4" || fail "$1 has changed since the plan was made; plan again"
-    shift 4
-  done
-}
-
 if [ "$verb" = apply ]; then
   (umask 077 && mkdir -p "$dir/param") || fail "cannot create $dir; check that its disk is writable and not full"
   while [ "$1" != -- ]; do
@@ -20,7 +13,7 @@ if [ "$verb" = apply ]; then
     shift
   done
   shift
-  check "$@"
+  check_planned "$@"
   paths=""
   while [ $# -gt 0 ]; do
     mkdir -p "$dir/old${1%/*}"

@@ -173,10 +173,7 @@ func ObserveHosts(ctx context.Context, members []*Member, secrets *secret.Masker
 func Observe(ctx context.Context, name string, members []*Member, edges Edges) *Cluster {
 	c := NewCluster(name, ObserveHosts(ctx, members, edges.Secrets), edges)
 	if c.Identity != "" {
-		c.APIErr = c.api.do(ctx, func(client *kube.Client) (err error) {
-			c.Nodes, err = client.Nodes(ctx)
-			return err
-		})
+		c.Nodes, c.APIErr = c.api.nodes(ctx)
 	}
 	return c
 }

@@ -74,7 +74,7 @@ func (d *drainer) newDrain(m *Member, prefix string) (run.Lane, *drain) {
 		{Name: prefix + "drain", Title: "Drain", Diff: d.foresee(m), Disruptive: true, Timeout: run.Unbounded, Do: job.run},
 	}
 	lane.Abandon = func(ctx context.Context, task *run.Task, cause error) error {
-		if errors.Is(cause, errDown) {
+		if errors.As(cause, &downError{}) {
 			task.Log("the cordon stays, and tells the next run that this node is half done")
 			return nil
 		}
@@ -315,7 +315,7 @@ func (d *drain) settle(ctx context.Context, task *run.Task) error {
 		for by, before := range d.ready {
 			if byNamespace[by.namespace] == nil {
 				var err error
-				if byNamespace[by.namespace], err = d.pods(ctx, by.namespace, ""); err != nil {
+				if byNamespace[by.namespace], err = d.api.pods(ctx, by.namespace, ""); err != nil {
 					return fmt.Sprintf("the Kubernetes API (%v)", err), nil
 				}
 			}

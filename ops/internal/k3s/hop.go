@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/run"
 )
 
@@ -50,11 +49,8 @@ func (u *upgrader) protect(version string) []run.Step {
 // checkTurn asks the API whether the node may go to the version now. The plan
 // said so, but a node may have been skipped since.
 func (u *upgrader) checkTurn(ctx context.Context, m *Member, version string) error {
-	var nodes kube.Nodes
-	if err := u.api.do(ctx, func(client *kube.Client) (err error) {
-		nodes, err = client.Nodes(ctx)
-		return err
-	}); err != nil {
+	nodes, err := u.api.nodes(ctx)
+	if err != nil {
 		return fmt.Errorf("the Kubernetes API does not answer: %w", err)
 	}
 	for _, n := range nodes.Sorted() {

@@ -59,18 +59,15 @@ func (m *Member) job(kind string, params ...string) Job {
 // outcomes words a job's failure: its cause, and the next step for each of its results.
 type outcomes struct{ cause, undone, broken, stuck string }
 
-// errDown marks a failure that leaves k3s down on the node, or its state unknown.
-var errDown = errors.New("the node is down")
-
+// downError marks a failure that leaves k3s down on the node, or its state unknown.
 type downError struct{ error }
 
-func (downError) Is(target error) bool { return target == errDown }
-func (e downError) Unwrap() error      { return e.error }
+func (e downError) Unwrap() error { return e.error }
 
 // runJob runs the job, and then verify. If that fails, it sends the job back.
 func (w *waiter) runJob(ctx context.Context, task *run.Task, job Job, words outcomes, verify func(context.Context) error) error {
 	result, err := w.detached(ctx, task, "apply", job)
-	if failed := (*remote.ScriptError)(nil); err != nil && !errors.As(err, &failed) {
+	if remote.OutcomeUnknown(err) {
 		return downError{err}
 	} else if err != nil {
 		return err
@@ -125,11 +122,11 @@ func (w *waiter) detached(ctx context.Context, task *run.Task, verb string, job 
 	limit := w.member.Wanted.startTimeout
 	w.job = strings.TrimSuffix(task.RunID()+"-"+job.Name, "-")
 	err = w.begin(ctx, task, ChangeCall(verb, w.job, w.member.unitName(), limit, job))
-	if failed := (*remote.ScriptError)(nil); errors.As(err, &failed) || err != nil && (verb != "apply" || ctx.Err() != nil) {
-		return "", err
-	} else if err != nil { // the connection was lost, and the job may be running all the same
+	if remote.OutcomeUnknown(err) && verb == "apply" && ctx.Err() == nil { // the job may be running all the same
 		task.Log(err.Error())
 		w.since = "0"
+	} else if err != nil {
+		return "", err
 	}
 	// A new binary's kubelet proves more than the job's own wait does, so that need not be sat out.
 	return w.awaitJob(ctx, task, verb == "apply" && job.Kind == "binary")
@@ -200,7 +197,7 @@ func (w *waiter) healthy(ctx context.Context, task *run.Task, before *kube.Node,
 }
 
 func (w *waiter) networkPod(ctx context.Context, nodeName string) string {
-	pods, err := w.pods(ctx, "", nodeName)
+	pods, err := w.api.pods(ctx, "", nodeName)
 	if err != nil {
 		return fmt.Sprintf("the Kubernetes API (%v)", err)
 	}
@@ -208,14 +205,6 @@ func (w *waiter) networkPod(ctx context.Context, nodeName string) string {
 		return "the network's pod " + pods[i].String()
 	}
 	return ""
-}
-
-func (c *Cluster) pods(ctx context.Context, namespace, nodeName string) (pods []kube.Pod, err error) {
-	err = c.api.do(ctx, func(client *kube.Client) (err error) {
-		pods, err = client.Pods(ctx, namespace, nodeName)
-		return err
-	})
-	return pods, err
 }
 
 // waiter follows a member of a live cluster.
@@ -236,7 +225,7 @@ func (c *Cluster) jobStep(m *Member, name, title string, job Job, version string
 		}
 		w := c.waiter(m)
 		err := w.runJob(ctx, task, job, words, func(ctx context.Context) error { return w.healthy(ctx, task, before, version) })
-		if errors.Is(err, errDown) || err != nil && job.Kind == "binary" {
+		if errors.As(err, &downError{}) || err != nil && job.Kind == "binary" {
 			return run.NoRetry(err) // the run stops at the first node that does not come back
 		}
 		return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/remote"
 )
 
@@ -30,14 +29,10 @@ func (c *Cluster) checkQuorum(ctx context.Context, m *Member) error {
 // etcdHealth counts etcd's members, those that the inventory does not list
 // too, and how many of them besides m are up.
 func (c *Cluster) etcdHealth(ctx context.Context, m *Member, nodeName string) (members, up int, down []string) {
-	nodes := c.Nodes
-	apiErr := c.api.do(ctx, func(client *kube.Client) error {
-		fresh, err := client.Nodes(ctx)
-		if err == nil {
-			nodes = fresh
-		}
-		return err
-	})
+	nodes, apiErr := c.api.nodes(ctx)
+	if apiErr != nil {
+		nodes = c.Nodes
+	}
 	healthy := map[string]bool{}
 	for _, n := range nodes {
 		if n.Etcd {

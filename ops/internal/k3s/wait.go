@@ -3,7 +3,6 @@ package k3s
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -73,7 +72,7 @@ func (w *waiter) begin(ctx context.Context, task *run.Task, call remote.Call) er
 // look reads the service's state. A host that has stopped answering is waited for.
 func (w *waiter) look(ctx context.Context, task *run.Task) (facts remote.Facts, waitingFor string, err error) {
 	facts, err = remote.Do(ctx, w.member.Host, ServiceCall("look", w.member.unitName(), w.since, w.job))
-	if failed := (*remote.ScriptError)(nil); err != nil && !errors.As(err, &failed) {
+	if remote.OutcomeUnknown(err) {
 		return facts, fmt.Sprintf("the host to answer again (%v)", err), nil
 	}
 	lines := facts.All("log")

@@ -4,13 +4,7 @@
 run=$1
 shift
 
-check() {
-  while [ $# -gt 0 ]; do
-    holds "$1" "$3" || holds "$1" "$4" || fail "$1 has changed since the plan was made; plan again"
-    shift 4
-  done
-}
-check "$@"
+check_planned "$@"
 
 reload=
 while [ $# -gt 0 ]; do

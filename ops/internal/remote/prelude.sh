@@ -51,6 +51,14 @@ holds() {
   [ "$(cat "$1" 2>/dev/null)" = "$(printf '%s' "$2")" ]
 }
 
+# check_planned [PATH MODE OLD NEW]...: fail unless each file still has its old text, or has its new one.
+check_planned() {
+  while [ $# -gt 0 ]; do
+    holds "$1" "$3" || holds "$1" "$4" || fail "$1 has changed since the plan was made; plan again"
+    shift 4
+  done
+}
+
 # change_running: is a detached change at work on this host?
 change_running() {
   [ -s "$RUNTIME/change.pid" ] && read -r change_pid <"$RUNTIME/change.pid" && [ -d "/proc/$change_pid" ]

@@ -5,6 +5,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -88,6 +89,12 @@ func (e *ScriptError) Error() string {
 		return last
 	}
 	return fmt.Sprintf("%s ended with status %d: %s", e.Script, e.Status, strings.TrimSpace(last))
+}
+
+// OutcomeUnknown reports an error of Run's after which it is not known how far the calls came.
+func OutcomeUnknown(err error) bool {
+	var failed *ScriptError
+	return err != nil && !errors.As(err, &failed)
 }
 
 type noQuestionsKey struct{}
