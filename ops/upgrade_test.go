@@ -243,6 +243,15 @@ func TestBadBinary(t *testing.T) {
 	}
 }
 
+func TestAgentGoesBackByItself(t *testing.T) {
+	inWorld(t, "s1 a1", func(w *world) {
+		w.running(web)
+		w.check(w.run(w.planUpgrade(UpgradeRequest{To: next, Limit: "s1"})))
+		w.expectError(w.run(w.planUpgrade(UpgradeRequest{To: sim.BadAfterData, Limit: "a1"})), "a1: k3s "+sim.BadAfterData+" did not come up", "back on "+version)
+		w.expectNodes(next, version)
+	})
+}
+
 func TestPauseAndStop(t *testing.T) {
 	inWorld(t, "s1 a1 a2", func(w *world) {
 		w.running(web)
