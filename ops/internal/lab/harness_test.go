@@ -28,7 +28,7 @@ const (
 	bastionAddress = "192.0.2.2"
 	operatorMirror = "http://" + bastionAddress + ":8080" // only the operator reaches it
 	nodeMirror     = "http://198.51.100.2:8080"           // only the nodes reach it
-	registryURL    = "http://198.51.100.2:5000"           // docker.io, for the nodes
+	registryURL    = "http://198.51.100.2:5000"           // docker.io and quay.io, for the nodes
 	testImage      = "busybox:1"                          // waits for a signal unless given a command
 
 	labScript = "../../../testdata/lab/lab"

@@ -5,9 +5,10 @@
 KINE=github.com/k3s-io/kine@v0.17.8
 
 fill_cache() {
+  umask 022 # the hosts' root is an ordinary user out here, and must read the cache
   need debootstrap:debootstrap ip:iproute2 ssh:openssh-client pgrep:procps depmod:kmod curl:curl gcc:build-essential
   mkdir -p "$CACHE/k8s/bin"
-  each cached base kubernetes kine etcdctl
+  each cached base kubernetes kine etcdctl helm
 }
 
 # cached PART: run fetch_PART, unless it has succeeded since it was last edited.
@@ -30,6 +31,12 @@ fetch_kubernetes() {
     micromamba create -q -y -r "$CACHE/mamba" -p "$CACHE/k8s/$version" -c conda-forge \
       "kubernetes-server=$version" "kubernetes-client=$version"
   done
+}
+
+# With a package folder of its own, because fetch_kubernetes runs at the same time.
+fetch_helm() {
+  rm -rf "$CACHE/helm"
+  micromamba create -q -y -r "$CACHE/mamba-helm" -p "$CACHE/helm" -c conda-forge kubernetes-helm=4.2.0
 }
 
 fetch_kine() {

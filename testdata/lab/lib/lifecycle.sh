@@ -112,6 +112,13 @@ lab_down() {
   say "down"
 }
 
+# lab_helm ARGS: a home of its own keeps helm from the caller's kubeconfig and registry logins.
+lab_helm() {
+  local home=$RUN/helm
+  HOME=$home HELM_CACHE_HOME=$home/cache HELM_CONFIG_HOME=$home/config HELM_DATA_HOME=$home/data \
+    exec "${INSIDE[@]}" "$CACHE/helm/bin/helm" "$@"
+}
+
 build_k3deck() { go -C "$REPO" build -o "$RUN/k3deck" .; }
 
 lab_test() {
@@ -119,4 +126,16 @@ lab_test() {
   [ ! -e "$REPO/main.go" ] || build_k3deck
   # With -exec, go itself keeps the network that it needs for modules.
   go -C "$REPO" test -tags lab -count=1 -timeout 40m -exec "${OPERATOR[*]}" ./ops/internal/lab/... "$@"
+}
+
+LONG_TESTS='TestUpgradeOfThreeServers|TestStandinRestoresEtcd|TestSSHNoticesAHostThatFallsSilent'
+
+# lab_test_short ARGS: leaves out the long tests, unless -run chooses the tests.
+lab_test_short() {
+  if [[ " $* " =~ \ --?run[\ =] ]]; then
+    lab_test "$@"
+  else
+    say "only test-long runs ${LONG_TESTS//|/, }"
+    lab_test -skip "^($LONG_TESTS)\$" "$@"
+  fi
 }

@@ -49,6 +49,8 @@ k3s_registries:
   mirrors:
     docker.io:
       endpoint: ["http://$NET.2:5000"]
+    quay.io:
+      endpoint: ["http://$NET.2:5000"]
 END
 }
 

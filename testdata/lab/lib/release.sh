@@ -16,6 +16,8 @@ build_releases() {
   install -m 644 "${K3DECK_LAB_INSTALLER:-$HERE/install.sh}" "$RUN/mirror/install.sh"
   build_tool mirror mirror
   cp "$CACHE/tools/mirror" "$RUN/mirror/mirror"
+  build_tool cilium cilium -ldflags -s
+  cp "$CACHE/tools/cilium" "$RUN/mirror/cilium"
   [ "$CACHE/k8s/$STEP/bin/kubectl" -nt "$CACHE/kubernetes.done" ] || stamp_kubernetes
   build_release "v$OLD+k3s1" # alone, so that the rest find it compiled and only link
   each build_release "v$STEP+k3s1" "v$NEW+k3s1" "${!DEFECTS[@]}"

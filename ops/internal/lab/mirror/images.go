@@ -28,8 +28,9 @@ type object = map[string]any
 
 // imageStore holds OCI images in memory, and is a read-only registry.
 type imageStore struct {
-	blobs map[string][]byte // by digest
-	tags  map[string]string // name:tag to the digest of a manifest
+	busybox []byte            // the first layer of every image
+	blobs   map[string][]byte // by digest
+	tags    map[string]string // name:tag to the digest of a manifest
 }
 
 func buildImages(busybox string) (*imageStore, error) {
@@ -37,28 +38,38 @@ func buildImages(busybox string) (*imageStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := &imageStore{blobs: map[string][]byte{}, tags: map[string]string{}}
+	store := &imageStore{busybox: layer, blobs: map[string][]byte{}, tags: map[string]string{}}
 	for _, name := range imageNames {
-		config := marshal(object{
-			"architecture": "amd64",
-			"os":           "linux",
-			"rootfs":       object{"type": "layers", "diff_ids": []string{digest(layer)}},
-			"config": object{
-				"Cmd":    []string{"sh", "-c", `trap "exit 0" TERM INT; sleep 2147483647 & wait`},
-				"Env":    []string{"PATH=/bin"},
-				"Labels": object{"name": name}, // gives each image an ID of its own
-			},
-		})
-		manifest := marshal(object{
-			"schemaVersion": 2,
-			"mediaType":     manifestType,
-			"config":        store.add("application/vnd.oci.image.config.v1+json", config),
-			"layers":        []object{store.add("application/vnd.oci.image.layer.v1.tar", layer)},
-		})
-		store.add(manifestType, manifest)
-		store.tags[name] = digest(manifest)
+		store.addImage(name, nil)
 	}
 	return store, nil
+}
+
+// addImage adds an image of busybox, with more variables and layers on top.
+func (s *imageStore) addImage(name string, env []string, extraLayers ...[]byte) {
+	var ids []string
+	var layers []object
+	for _, layer := range append([][]byte{s.busybox}, extraLayers...) {
+		ids = append(ids, digest(layer))
+		layers = append(layers, s.add("application/vnd.oci.image.layer.v1.tar", layer))
+	}
+	config := marshal(object{
+		"architecture": "amd64",
+		"os":           "linux",
+		"rootfs":       object{"type": "layers", "diff_ids": ids},
+		"config": object{
+			"Cmd":    []string{"sh", "-c", `trap "exit 0" TERM INT; sleep 2147483647 & wait`},
+			"Env":    append([]string{"PATH=/bin"}, env...),
+			"Labels": object{"name": name}, // gives each image an ID of its own
+		},
+	})
+	s.addManifest(name, s.add("application/vnd.oci.image.config.v1+json", config), layers...)
+}
+
+func (s *imageStore) addManifest(name string, config object, layers ...object) {
+	manifest := marshal(object{"schemaVersion": 2, "mediaType": manifestType, "config": config, "layers": layers})
+	s.add(manifestType, manifest)
+	s.tags[name] = digest(manifest)
 }
 
 func busyboxLayer(busybox string) ([]byte, error) {
@@ -124,6 +135,10 @@ func (s *imageStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if path == "" {
 		return
 	}
+	if name, ok := strings.CutSuffix(path, "/tags/list"); ok {
+		s.serveTags(w, r, name)
+		return
+	}
 	_, id, _ := strings.Cut(path, "/blobs/")
 	if name, reference, ok := strings.Cut(path, "/manifests/"); ok {
 		w.Header().Set("Content-Type", manifestType)
@@ -139,6 +154,20 @@ func (s *imageStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Docker-Content-Digest", id)
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(blob))
+}
+
+func (s *imageStore) serveTags(w http.ResponseWriter, r *http.Request, name string) {
+	var tags []string
+	for _, tagged := range slices.Sorted(maps.Keys(s.tags)) {
+		if tag, ok := strings.CutPrefix(tagged, name+":"); ok {
+			tags = append(tags, tag)
+		}
+	}
+	if tags == nil {
+		http.NotFound(w, r)
+		return
+	}
+	http.ServeContent(w, r, "tags.json", time.Time{}, bytes.NewReader(marshal(object{"name": name, "tags": tags})))
 }
 
 func addFile(archive *tar.Writer, name string, mode int64, data []byte) error {

@@ -1,10 +1,10 @@
 //go:build lab
 
 // Command mirror runs on the lab's bastion and plays the internet: the k3s
-// release site, its channel server and docker.io.
+// release site, its channel server, image registries and chart repositories.
 //
 //	mirror images BUSYBOX                 write the air-gap archive to standard output
-//	mirror serve BUSYBOX DIR OLD NEW      serve DIR on port 8080 and the images on port 5000
+//	mirror serve BUSYBOX DIR OLD NEW      serve DIR on port 8080, the images on port 5000, and charts on both
 //	mirror stamp SOURCE TARGET FROM TO    copy a Kubernetes program with another version in it
 package main
 
@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -40,17 +41,22 @@ func run(args []string) error {
 	if pack {
 		return images.writeArchive(os.Stdout)
 	}
+	if err := errors.Join(images.addCilium(filepath.Join(args[2], "cilium")), images.addCharts()); err != nil {
+		return err
+	}
 	failed := make(chan error)
 	go func() { failed <- http.ListenAndServe(":5000", logged(images)) }()
 	go func() { failed <- http.ListenAndServe(":8080", logged(releases(args[2], args[3], args[4]))) }()
 	return <-failed
 }
 
-// releases serves the files in dir, and channels that point at the two versions.
+// releases serves the files in dir, the charts, and channels that point at the two versions.
 func releases(dir, older, newer string) http.Handler {
 	channels := map[string]string{"stable": older, "latest": newer, minor(older): older, minor(newer): newer}
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServer(http.Dir(dir)))
+	mux.HandleFunc("GET /charts/{file}", serveChartFile)
+	mux.HandleFunc("GET /private-charts/{file}", withPassword(serveChartFile))
 	mux.HandleFunc("GET /channels/{name}", func(w http.ResponseWriter, r *http.Request) {
 		version, ok := channels[r.PathValue("name")]
 		if !ok {

@@ -19,11 +19,10 @@ imagePullPolicy: {{ .image.pullPolicy }}
 {{- end }}
 {{- end }}
 
-{{/* Each stand-in program makes this file once its work is done. */}}
+{{/* A stand-in program listens on the given port of its host once its work is done. */}}
 {{- define "cilium.probe" -}}
 readinessProbe:
-  exec:
-    command: [test, -e, /tmp/ready]
+  httpGet: {host: 127.0.0.1, port: {{ . }}, path: /healthz}
   periodSeconds: 1
   timeoutSeconds: 5
 terminationMessagePolicy: FallbackToLogsOnError

@@ -29,7 +29,7 @@ spec:
         - name: cilium-agent
           command: [cilium-agent]
           {{- include "cilium.image" (dict "image" .Values.image) | nindent 10 }}
-          {{- include "cilium.probe" . | nindent 10 }}
+          {{- include "cilium.probe" 9879 | nindent 10 }}
           env:
             {{- include "cilium.env" . | nindent 12 }}
           securityContext:
@@ -39,7 +39,10 @@ spec:
             - {name: config, mountPath: /tmp/cilium/config-map, readOnly: true}
             - {name: cilium-run, mountPath: /var/run/cilium}
             - {name: etc-cni-netd, mountPath: /host/etc/cni/net.d}
+            - {name: host-programs, mountPath: /usr, readOnly: true}
       volumes:
+        - name: host-programs # ip and iptables
+          hostPath: {path: /usr, type: Directory}
         - name: config
           configMap: {name: cilium-config}
         - name: cilium-run

@@ -44,7 +44,7 @@ spec:
         - name: cilium-operator
           command: [cilium-operator-generic]
           {{- include "cilium.image" (dict "image" .Values.operator.image "suffix" "-generic") | nindent 10 }}
-          {{- include "cilium.probe" . | nindent 10 }}
+          {{- include "cilium.probe" 9234 | nindent 10 }}
           env:
             {{- include "cilium.env" . | nindent 12 }}
 {{- end }}

@@ -42,7 +42,7 @@ spec:
         - name: cnp-validator
           command: [cilium-dbg, preflight, validate-cnp]
           {{- include "cilium.image" (dict "image" .Values.preflight.image) | nindent 10 }}
-          {{- include "cilium.probe" . | nindent 10 }}
+          {{- include "cilium.probe" 9235 | nindent 10 }}
           env:
             {{- include "cilium.env" . | nindent 12 }}
 {{- end }}
