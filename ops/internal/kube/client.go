@@ -1,5 +1,5 @@
-// Package kube talks to the Kubernetes API through a node's SSH connection,
-// with credentials that stay in memory.
+// Package kube talks to the Kubernetes API, through a node's SSH connection or
+// by a kubeconfig, with credentials that stay in memory.
 package kube
 
 import (
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -19,53 +20,86 @@ import (
 
 const requestTimeout = 10 * time.Second
 
-// Connector makes a client for the API that config names, as host sees it.
-// hangUp closes its connections.
-type Connector func(host remote.Host, config *rest.Config) (client kubernetes.Interface, hangUp func(), err error)
+// Connector makes a transport to the API that config names, as host sees it. With
+// no host, it is as this machine sees it. hangUp closes its connections.
+type Connector func(host remote.Host, config *rest.Config) (transport http.RoundTripper, hangUp func(), err error)
 
-// Connect is the Connector for real hosts.
-func Connect(host remote.Host, config *rest.Config) (kubernetes.Interface, func(), error) {
+// Connect is the Connector for real clusters.
+func Connect(host remote.Host, config *rest.Config) (http.RoundTripper, func(), error) {
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return nil, nil, err
 	}
-	// Our own transport: client-go's would obey the operator's proxy variables,
-	// and stay in its cache for ever.
+	// Our own transport: client-go's would stay in its cache for ever.
 	transport := &http.Transport{
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return host.Dial(remote.WithoutQuestions(ctx), address)
-		},
+		DialContext:         (&net.Dialer{Timeout: requestTimeout}).DialContext,
+		Proxy:               config.Proxy,
 		TLSClientConfig:     tlsConfig,
 		TLSHandshakeTimeout: requestTimeout,
 		ForceAttemptHTTP2:   true,
 		IdleConnTimeout:     time.Minute,
 		HTTP2:               &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: requestTimeout},
 	}
-	client, err := kubernetes.NewForConfigAndClient(config, &http.Client{Transport: transport})
-	return client, transport.CloseIdleConnections, err
+	if host != nil { // the operator's proxy variables say nothing of a node's loopback
+		transport.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+			return host.Dial(remote.WithoutQuestions(ctx), address)
+		}
+	} else if transport.Proxy == nil {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	authenticated, err := rest.HTTPWrappersForConfig(config, transport)
+	return authenticated, transport.CloseIdleConnections, err
 }
 
 // Client is the API as one server serves it.
 type Client struct {
-	api    kubernetes.Interface
-	hangUp func()
+	api     kubernetes.Interface
+	dynamic dynamic.Interface
+	config  *rest.Config
+	http    *http.Client
+	hangUp  func()
 }
 
-// NewClient makes no connection yet.
+// NewClient reaches the API through a server. It makes no connection yet.
 func NewClient(connect Connector, host remote.Host, admin Credentials) (*Client, error) {
-	api, hangUp, err := connect(host, &rest.Config{
+	client, err := newClient(connect, host, &rest.Config{
 		Host:            admin.Server.String(),
 		TLSClientConfig: rest.TLSClientConfig{CAData: admin.CA, CertData: admin.Certificate, KeyData: admin.Key},
-		ContentConfig:   rest.ContentConfig{ContentType: runtime.ContentTypeProtobuf},
-		UserAgent:       "k3deck",
-		WarningHandler:  rest.NoWarnings{},
-		QPS:             -1, // the server's own fairness rules suffice
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the admin kubeconfig is unusable: %w", err)
 	}
-	return &Client{api: api, hangUp: hangUp}, nil
+	return client, nil
 }
+
+func newClient(connect Connector, host remote.Host, login *rest.Config) (*Client, error) {
+	login.UserAgent = "k3deck"
+	transport, hangUp, err := connect(host, login)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{hangUp: hangUp, http: &http.Client{Transport: transport}, config: &rest.Config{
+		Host: login.Host, Transport: transport, UserAgent: login.UserAgent,
+		WarningHandler: rest.NoWarnings{},
+		QPS:            -1, // the server's own fairness rules suffice
+	}}
+	typed := c.Config()
+	typed.ContentType = runtime.ContentTypeProtobuf
+	if c.api, err = kubernetes.NewForConfigAndClient(typed, c.http); err != nil {
+		return nil, err
+	}
+	c.dynamic, err = dynamic.NewForConfigAndClient(c.Config(), c.http)
+	return c, err
+}
+
+// Typed is the client for Kubernetes' own kinds. Bound its calls with Request.
+func (c *Client) Typed() kubernetes.Interface { return c.api }
+
+// Dynamic is the client for any kind. Bound its calls with Request.
+func (c *Client) Dynamic() dynamic.Interface { return c.dynamic }
+
+// Config lets a library make clients of its own, over the same connection.
+func (c *Client) Config() *rest.Config { return rest.CopyConfig(c.config) }
 
 // Close ends the client's idle connections.
 func (c *Client) Close() { c.hangUp() }

@@ -154,13 +154,9 @@ var metricLabel = regexp.MustCompile(`(\w+)="([^"]*)"`)
 
 // DeprecatedAPIs reads them from the server's metrics.
 func (c *Client) DeprecatedAPIs(ctx context.Context) (apis []DeprecatedAPI, err error) {
-	client := c.api.Discovery().RESTClient()
-	if client == nil { // client-go's fake has no metrics
-		return nil, nil
-	}
 	ctx, cancel := request(ctx)
 	defer cancel()
-	metrics, err := client.Get().AbsPath("/metrics").Stream(ctx)
+	metrics, err := c.api.Discovery().RESTClient().Get().AbsPath("/metrics").Stream(ctx)
 	if err != nil {
 		return nil, plain(err)
 	}

@@ -4,35 +4,31 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/testing"
 )
-
-var nodesResource = corev1.SchemeGroupVersion.WithResource("nodes")
 
 // cluster is a CA, a token and the objects of one API.
 type cluster struct {
+	store
 	ca        *authority
 	password  string
 	etcd      bool
 	network   bool
 	members   []*Host
-	objects   testing.ObjectTracker
 	workloads []*Workload
-	pods      int
 	fleet     *Fleet
 }
 
 func (f *Fleet) found(password string, cmd command) *cluster {
 	c := &cluster{
 		fleet: f, ca: newAuthority(), password: password, etcd: cmd.get("cluster-init") == "true", network: cmd.get("flannel-backend") != "none",
-		objects: testing.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()),
+		store: newStore(f.notify),
 	}
 	f.clusters = append(f.clusters, c)
 	return c
@@ -55,22 +51,30 @@ func (c *cluster) quorumIn(states ...string) bool {
 	return up > len(c.members)/2
 }
 
-func (c *cluster) adminKubeconfig() string {
+func (c *cluster) adminKubeconfig(address string) string {
 	certificate, key := c.ca.issue("system:admin")
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	return fmt.Sprintf(`apiVersion: v1
 kind: Config
 current-context: default
 contexts: [{name: default, context: {cluster: default, user: default}}]
-clusters: [{name: default, cluster: {server: "https://127.0.0.1:6443", certificate-authority-data: %s}}]
+clusters: [{name: default, cluster: {server: "https://%s", certificate-authority-data: %s}}]
 users: [{name: default, user: {client-certificate-data: %s, client-key-data: %s}}]
-`, encode(c.ca.pem), encode(certificate), encode(key))
+`, net.JoinHostPort(address, "6443"), encode(c.ca.pem), encode(certificate), encode(key))
 }
 
+// Kubeconfig is an administrator's, for reaching this server from the operator's machine.
+func (h *Host) Kubeconfig() (text string) {
+	h.locked(func() { text = h.k3s.cluster.adminKubeconfig(h.address) })
+	return text
+}
+
+func (c *cluster) nodes() []*corev1.Node { return all[*corev1.Node](&c.store, nodesResource) }
+
+// node returns a copy, or nil.
 func (c *cluster) node(name string) *corev1.Node {
-	object, _ := c.objects.Get(nodesResource, "", name)
-	node, _ := object.(*corev1.Node)
-	return node
+	node, _ := c.get(nodesResource, "", name).(*corev1.Node)
+	return node.DeepCopy()
 }
 
 // Node returns the host's Node, or nil.
@@ -88,7 +92,7 @@ func (h *Host) EditNode(edit func(*corev1.Node)) {
 	h.locked(func() {
 		node := h.k3s.cluster.node(h.k3s.node)
 		edit(node)
-		_ = h.k3s.cluster.objects.Update(nodesResource, node, "")
+		h.k3s.cluster.put(nodesResource, node)
 		h.k3s.cluster.reconcile()
 	})
 }
@@ -116,18 +120,18 @@ func (h *Host) register() {
 			node.Labels["node-role.kubernetes.io/etcd"] = "true"
 			node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{Type: "EtcdIsVoter", Status: corev1.ConditionTrue})
 		}
-		_ = c.objects.Add(node)
 	}
 	args, _ := json.Marshal(cmd.annotated())
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, "k3s.io/node-args", string(args))
 	node.Status.NodeInfo.KubeletVersion = h.version(cmd.binary)
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.address}}
-	_ = c.objects.Update(nodesResource, node, "")
+	c.put(nodesResource, node)
 	h.fleet.later(time.Second, h.whileCurrent(h.reportNode))
 }
 
 // reportNode sets the Ready condition. A real one lags by most of a minute.
 func (h *Host) reportNode() {
+	h.fleet.notify() // the host may have stopped serving
 	c := h.k3s.cluster
 	if c == nil || c.node(h.k3s.node) == nil {
 		return
@@ -140,7 +144,7 @@ func (h *Host) reportNode() {
 	}
 	node := c.node(h.k3s.node)
 	node.Status.Conditions[0] = ready
-	_ = c.objects.Update(nodesResource, node, "")
+	c.put(nodesResource, node)
 	c.reconcile()
 }
 

@@ -66,7 +66,7 @@ func (h *Host) load(text string) bool {
 	h.write(h.command().dataDir()+map[bool]string{true: etcdFile, false: sqliteFile}[c.etcd], d.Version)
 	c.members, c.workloads = []*Host{h}, d.Workloads
 	for _, pod := range c.podList() {
-		_ = c.objects.Delete(podsResource, pod.Namespace, pod.Name)
+		c.remove(podsResource, pod)
 	}
 	return true
 }

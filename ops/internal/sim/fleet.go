@@ -6,6 +6,7 @@ package sim
 
 import (
 	"context"
+	"net/http"
 	"sync"
 	"time"
 )
@@ -24,6 +25,9 @@ type Fleet struct {
 	violations []string
 	bypassed   []string
 	mirror     mirror
+	apiFault   func(*http.Request) error
+	// changed is closed at the next change, if a stream waits for one.
+	changed chan struct{}
 }
 
 // NewFleet returns an empty fleet on which nothing takes time.
@@ -65,8 +69,24 @@ func (f *Fleet) Close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.closed = true
+	f.notify()
 	for timer := range f.timers {
 		timer.Stop()
+	}
+}
+
+// nextChange and notify wake the streams. The caller holds the lock.
+func (f *Fleet) nextChange() <-chan struct{} {
+	if f.changed == nil {
+		f.changed = make(chan struct{})
+	}
+	return f.changed
+}
+
+func (f *Fleet) notify() {
+	if f.changed != nil {
+		close(f.changed)
+		f.changed = nil
 	}
 }
 

@@ -149,7 +149,7 @@ func (h *Host) enterCluster() error {
 		}
 		h.write(dir+"/server/tls/server-ca.crt", c.ca.pem)
 		h.write(dir+"/server/token", c.token()+"\n")
-		h.write("/etc/rancher/k3s/k3s.yaml", c.adminKubeconfig())
+		h.write("/etc/rancher/k3s/k3s.yaml", c.adminKubeconfig("127.0.0.1"))
 	}
 	if !c.hasQuorum() {
 		return fmt.Errorf("waiting for the API server: %w", errRetry)

@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -13,12 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/testing"
-)
-
-var (
-	podsResource    = corev1.SchemeGroupVersion.WithResource("pods")
-	budgetsResource = policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets")
 )
 
 // Workload is a set of pods with a controller, a scheduler and perhaps a budget.
@@ -64,12 +57,10 @@ func (f *Fleet) Bypassed() []string {
 	return slices.Clone(f.bypassed)
 }
 
-func (c *cluster) podList() []corev1.Pod {
-	return must(c.objects.List(podsResource, corev1.SchemeGroupVersion.WithKind("Pod"), "")).(*corev1.PodList).Items
-}
+func (c *cluster) podList() []*corev1.Pod { return all[*corev1.Pod](&c.store, podsResource) }
 
-func (c *cluster) podsOf(w *Workload) (pods []corev1.Pod, ready int) {
-	pods = slices.DeleteFunc(c.podList(), func(pod corev1.Pod) bool { return pod.Namespace != w.Namespace || pod.Labels["app"] != w.Name })
+func (c *cluster) podsOf(w *Workload) (pods []*corev1.Pod, ready int) {
+	pods = slices.DeleteFunc(c.podList(), func(pod *corev1.Pod) bool { return pod.Namespace != w.Namespace || pod.Labels["app"] != w.Name })
 	for _, pod := range pods {
 		if len(pod.Status.Conditions) > 0 {
 			ready++
@@ -80,15 +71,17 @@ func (c *cluster) podsOf(w *Workload) (pods []corev1.Pod, ready int) {
 
 // reconcile does the work of the controllers and the scheduler.
 func (c *cluster) reconcile() {
+	c.establishDefinitions()
 	for _, w := range c.workloads {
+		c.ensureNamespace(w.Namespace)
 		pods, _ := c.podsOf(w)
 		for i := len(pods); i < w.Replicas && (!w.Unmanaged || w.Created < w.Replicas); i++ {
-			_ = c.objects.Create(podsResource, c.newPod(w), w.Namespace)
+			c.put(podsResource, c.newPod(w))
 		}
 		pods, _ = c.podsOf(w)
 		for _, pod := range pods {
 			if pod.Spec.NodeName == "" {
-				c.schedule(w, &pod)
+				c.schedule(w, pod.DeepCopy())
 			}
 		}
 		c.reportBudget(w)
@@ -96,9 +89,8 @@ func (c *cluster) reconcile() {
 }
 
 func (c *cluster) newPod(w *Workload) *corev1.Pod {
-	c.pods++
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
-		Namespace: w.Namespace, Name: fmt.Sprintf("%s-%d", w.Name, w.Created), UID: types.UID(fmt.Sprint("pod-", c.pods)), Labels: map[string]string{"app": w.Name},
+		Namespace: w.Namespace, Name: fmt.Sprintf("%s-%d", w.Name, w.Created), Labels: map[string]string{"app": w.Name},
 	}}
 	if w.Created++; !w.Unmanaged {
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: w.Name, UID: types.UID(w.Namespace + "/" + w.Name), Controller: new(true)}}
@@ -114,8 +106,7 @@ func (c *cluster) newPod(w *Workload) *corev1.Pod {
 
 // schedule picks the Node with the fewest of the workload's pods.
 func (c *cluster) schedule(w *Workload, pod *corev1.Pod) {
-	nodes := must(c.objects.List(nodesResource, corev1.SchemeGroupVersion.WithKind("Node"), "")).(*corev1.NodeList).Items
-	nodes = slices.DeleteFunc(nodes, func(n corev1.Node) bool {
+	nodes := slices.DeleteFunc(c.nodes(), func(n *corev1.Node) bool {
 		elsewhere := w.StartOn != "" && n.Name != w.StartOn && (w.Pinned || pod.Name == w.Name+"-0")
 		return elsewhere || n.Spec.Unschedulable || n.Status.Conditions[0].Status != corev1.ConditionTrue
 	})
@@ -127,13 +118,13 @@ func (c *cluster) schedule(w *Workload, pod *corev1.Pod) {
 	for _, sibling := range siblings {
 		load[sibling.Spec.NodeName]++
 	}
-	pod.Spec.NodeName = slices.MinFunc(nodes, func(a, b corev1.Node) int { return cmp.Or(load[a.Name]-load[b.Name], strings.Compare(a.Name, b.Name)) }).Name
-	_ = c.objects.Update(podsResource, pod, pod.Namespace)
+	pod.Spec.NodeName = slices.MinFunc(nodes, func(a, b *corev1.Node) int { return cmp.Or(load[a.Name]-load[b.Name], strings.Compare(a.Name, b.Name)) }).Name
+	c.put(podsResource, pod)
 	c.fleet.later(2*time.Second, func() {
-		if object, err := c.objects.Get(podsResource, pod.Namespace, pod.Name); err == nil {
-			started := object.(*corev1.Pod)
-			started.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-			_ = c.objects.Update(podsResource, started, pod.Namespace)
+		if started, ok := c.get(podsResource, pod.Namespace, pod.Name).(*corev1.Pod); ok {
+			edit(&c.store, podsResource, started, func(pod *corev1.Pod) {
+				pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+			})
 			c.reportBudget(w)
 		}
 	})
@@ -146,32 +137,33 @@ func (c *cluster) reportBudget(w *Workload) {
 	budget.Status = policyv1.PodDisruptionBudgetStatus{
 		ExpectedPods: int32(w.Replicas), CurrentHealthy: int32(ready), DesiredHealthy: int32(w.MinAvailable), DisruptionsAllowed: int32(max(0, ready-w.MinAvailable)),
 	}
-	switch old, err := c.objects.Get(budgetsResource, w.Namespace, w.Name); {
-	case w.MinAvailable == 0:
-		_ = c.objects.Delete(budgetsResource, w.Namespace, w.Name)
-	case err != nil:
-		_ = c.objects.Create(budgetsResource, budget, w.Namespace)
-	case !reflect.DeepEqual(old.(*policyv1.PodDisruptionBudget).Status, budget.Status):
-		_ = c.objects.Update(budgetsResource, budget, w.Namespace)
+	if w.MinAvailable == 0 {
+		c.remove(budgetsResource, c.get(budgetsResource, w.Namespace, w.Name))
+	} else {
+		c.put(budgetsResource, budget)
 	}
 }
 
-// disrupt serves evictions, as the API server does, and notes the deletions that go round them.
-func (c *cluster) disrupt(action testing.Action) (handled bool, err error) {
-	if deletion, ok := action.(testing.DeleteAction); ok && action.Matches("delete", "pods") {
-		c.fleet.bypassed = append(c.fleet.bypassed, action.GetNamespace()+"/"+deletion.GetName())
+func (c *cluster) servePod(in *apiCall, verb string, pod object) (any, error) {
+	if verb == "POST eviction" {
+		return c.evict(in, pod.(*corev1.Pod))
 	}
-	if action.GetSubresource() != "eviction" {
-		return false, nil
+	return nil, errNoPath
+}
+
+func (c *cluster) evict(in *apiCall, pod *corev1.Pod) (any, error) {
+	var eviction policyv1.Eviction
+	if err := in.readInto(&eviction); err != nil {
+		return nil, err
 	}
-	name := action.(testing.CreateAction).GetObject().(*policyv1.Eviction).Name
+	if err := in.checkPreconditions(eviction.DeleteOptions, pod); err != nil {
+		return nil, err
+	}
 	for _, w := range c.workloads {
-		pods, ready := c.podsOf(w)
-		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Namespace == action.GetNamespace() && pod.Name == name })
-		if i >= 0 && w.MinAvailable > 0 && ready-len(pods[i].Status.Conditions) < w.MinAvailable {
-			return true, apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
+		if pods, ready := c.podsOf(w); slices.Contains(pods, pod) && w.MinAvailable > 0 && ready-len(pod.Status.Conditions) < w.MinAvailable {
+			return nil, apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
 		}
 	}
-	defer c.reconcile()
-	return true, c.objects.Delete(podsResource, action.GetNamespace(), name)
+	c.remove(podsResource, pod)
+	return success, nil
 }
