@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -205,7 +206,7 @@ func (c *cluster) serve(in *apiCall) (any, error) {
 	case verb == "DELETE":
 		return c.delete(in, old)
 	case in.kind.GroupResource == podsResource:
-		return c.servePod(in, verb, old)
+		return c.servePod(in, verb, old.(*corev1.Pod))
 	}
 	return nil, apierrors.NewMethodNotSupported(in.kind.GroupResource, in.Method)
 }

@@ -22,13 +22,16 @@ type cluster struct {
 	network   bool
 	members   []*Host
 	workloads []*Workload
-	fleet     *Fleet
+	// runs is by the pod's NAMESPACE/NAME.
+	runs        map[string]*podRun
+	reconciling bool
+	fleet       *Fleet
 }
 
 func (f *Fleet) found(password string, cmd command) *cluster {
 	c := &cluster{
 		fleet: f, ca: newAuthority(), password: password, etcd: cmd.get("cluster-init") == "true", network: cmd.get("flannel-backend") != "none",
-		store: newStore(f.notify),
+		store: newStore(f.notify), runs: map[string]*podRun{},
 	}
 	f.clusters = append(f.clusters, c)
 	return c
@@ -139,7 +142,7 @@ func (h *Host) reportNode() {
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}
 	if h.down || h.k3s.state != "active" {
 		ready.Status, ready.Message = corev1.ConditionUnknown, "Kubelet stopped posting node status."
-	} else if !c.network {
+	} else if !c.network && !h.k3s.hasCNI {
 		ready.Status, ready.Message = corev1.ConditionFalse, "container runtime network not ready"
 	}
 	node := c.node(h.k3s.node)

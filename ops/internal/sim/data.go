@@ -115,7 +115,7 @@ func (h *Host) halt(in *invocation) error {
 			return errors.New("a change is at work on this host; plan again when it has ended")
 		}
 		h.write(stateDir+"/restoring", "1 "+args[0]+"\n")
-		h.k3s.enabled, h.k3s.leaving = false, true
+		h.k3s.enabled, h.k3s.leaving, h.ciliumLinks = false, true, false
 		h.stop()
 		h.move(args[4], args[2])
 	case "aside":

@@ -1,6 +1,6 @@
 // Package sim is the simulated fleet behind the demo and the fast tests. It
-// stands in only for the outer edges: hosts, the Kubernetes API and the release
-// server. It opens no socket. Its hosts implement each remote script by name,
+// stands in only for the outer edges: hosts, the Kubernetes API, the release
+// server and a chart repository. It opens no socket. Its hosts implement each remote script by name,
 // and package contract checks them against real ones.
 package sim
 

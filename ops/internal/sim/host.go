@@ -42,6 +42,9 @@ type Host struct {
 	changing      bool
 	boots         int
 	calls         []string
+
+	ciliumLinks        bool
+	failingControllers map[string]string
 }
 
 // Host returns the host at an address. A new one is a bare Debian machine with swap on.

@@ -177,7 +177,7 @@ func (h *Host) PowerCycle() {
 func (h *Host) powerCycle() {
 	h.stop()
 	h.boots++
-	h.down, h.changing = true, false
+	h.down, h.changing, h.ciliumLinks = true, false, false
 	h.removeAll("/run/")
 	h.reportNode()
 	h.fleet.later(h.hardware.BootTime, func() {

@@ -190,7 +190,7 @@ func (h *Host) uninstall(in *invocation) error {
 	if h.changing {
 		return errors.New("a change is at work on this host; plan again when it has ended")
 	}
-	h.k3s.leaving = true
+	h.k3s.leaving, h.ciliumLinks = true, false
 	h.stop()
 	for line := range strings.Lines(h.files["/proc/mounts"]) {
 		if mount := strings.Fields(line)[1]; strings.HasPrefix(mount, "/var/lib/kubelet/") {

@@ -3,12 +3,15 @@ package sim
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes/scheme"
 )
@@ -20,6 +23,7 @@ var (
 	servicesResource     = schema.ParseGroupResource("services")
 	configMapsResource   = schema.ParseGroupResource("configmaps")
 	claimsResource       = schema.ParseGroupResource("persistentvolumeclaims")
+	volumesResource      = schema.ParseGroupResource("persistentvolumes")
 	deploymentsResource  = schema.ParseGroupResource("deployments.apps")
 	replicaSetsResource  = schema.ParseGroupResource("replicasets.apps")
 	statefulSetsResource = schema.ParseGroupResource("statefulsets.apps")
@@ -43,8 +47,15 @@ func (k kind) in(version string) schema.GroupVersionKind {
 	return schema.GroupVersionKind{Group: k.Group, Version: version, Kind: k.name}
 }
 
+// typedKinds is not client-go's shared scheme, to which Helm adds while it runs.
+var typedKinds = sync.OnceValue(func() *runtime.Scheme {
+	typed := runtime.NewScheme()
+	utilruntime.Must(scheme.AddToScheme(typed))
+	return typed
+})
+
 func (k kind) empty() object {
-	if typed, err := scheme.Scheme.New(k.in(k.versions[0])); err == nil {
+	if typed, err := typedKinds().New(k.in(k.versions[0])); err == nil {
 		return typed.(object)
 	}
 	return &unstructured.Unstructured{}

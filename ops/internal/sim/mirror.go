@@ -10,6 +10,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/k3deck/k3deck/ops/internal/charts"
 )
 
 // Installer is what the simulated release server gives for the official script.
@@ -32,7 +35,9 @@ var (
 	machines = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm"}
 )
 
-// mirror answers for every release, installer and channel URL, by its last segments.
+var chartIndex = sync.OnceValue(charts.Index)
+
+// mirror answers for every release, installer, channel and chart URL, by its last segments.
 type mirror struct {
 	hiddenFromOperator bool
 	corrupt            bool
@@ -74,6 +79,15 @@ func (m *mirror) serve(address string) (status int, body, location string) {
 	switch {
 	case parsed.Path == "" || name == "install.sh":
 		return http.StatusOK, Installer, ""
+	case name == "index.yaml":
+		return http.StatusOK, string(chartIndex()), ""
+	case strings.HasSuffix(name, ".tgz"):
+		for _, chart := range charts.Names() {
+			version, named := strings.CutPrefix(strings.TrimSuffix(name, ".tgz"), chart+"-")
+			if archive, exists := charts.Archive(chart, version); named && exists {
+				return http.StatusOK, string(archive), ""
+			}
+		}
 	case parent == "channels" && channels[name] != "":
 		return http.StatusFound, "", "https://" + parsed.Host + "/releases/tag/" + url.QueryEscape(channels[name])
 	case !slices.Contains(releases, parent):
@@ -90,7 +104,7 @@ func (m *mirror) serve(address string) (status int, body, location string) {
 	return http.StatusNotFound, "", ""
 }
 
-// RoundTrip is the release server as the operator's machine sees it.
+// RoundTrip is the release server and chart repository as the operator's machine sees it.
 func (f *Fleet) RoundTrip(request *http.Request) (*http.Response, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -99,7 +113,10 @@ func (f *Fleet) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	f.mirror.operatorRequests = append(f.mirror.operatorRequests, request.URL.Path)
 	status, body, location := f.mirror.serve(request.URL.String())
-	return &http.Response{StatusCode: status, Header: http.Header{"Location": {location}}, Body: io.NopCloser(strings.NewReader(body)), Request: request}, nil
+	return &http.Response{
+		StatusCode: status, Status: fmt.Sprintf("%d %s", status, http.StatusText(status)),
+		Header: http.Header{"Location": {location}}, Body: io.NopCloser(strings.NewReader(body)), Request: request,
+	}, nil
 }
 
 func (h *Host) curl(address string) (body, location string, err error) {

@@ -24,6 +24,8 @@ type process struct {
 	generation int
 	// leaving marks an uninstall, which may take a quorum with it.
 	leaving bool
+	// hasCNI marks that a Cilium agent has written its configuration here.
+	hasCNI bool
 
 	command command
 	cluster *cluster

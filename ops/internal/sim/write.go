@@ -16,10 +16,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 )
 
@@ -33,7 +33,7 @@ func (in *apiCall) applies() bool { return in.mediaType() == string(types.ApplyY
 // sent is the body as JSON.
 func (in *apiCall) sent() ([]byte, error) {
 	if in.mediaType() == runtime.ContentTypeProtobuf {
-		typed, _, err := scheme.Codecs.UniversalDeserializer().Decode(in.body, nil, nil)
+		typed, _, err := protobuf.NewSerializer(typedKinds(), typedKinds()).Decode(in.body, nil, nil)
 		if err != nil {
 			return nil, err
 		}
