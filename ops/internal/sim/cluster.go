@@ -139,16 +139,26 @@ func (h *Host) reportNode() {
 	if c == nil || c.node(h.k3s.node) == nil {
 		return
 	}
-	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
 	if h.down || h.k3s.state != "active" {
 		ready.Status, ready.Message = corev1.ConditionUnknown, "Kubelet stopped posting node status."
 	} else if !c.network && !h.k3s.hasCNI {
 		ready.Status, ready.Message = corev1.ConditionFalse, "container runtime network not ready"
 	}
 	node := c.node(h.k3s.node)
+	ready.LastHeartbeatTime = nextHeartbeat(node.Status.Conditions[0].LastHeartbeatTime.Time)
 	node.Status.Conditions[0] = ready
 	c.put(nodesResource, node)
 	c.reconcile()
+}
+
+// nextHeartbeat is in a later second than now and than the last one: the API
+// gives whole seconds, and a fast simulation restarts k3s within one.
+func nextHeartbeat(last time.Time) metav1.Time {
+	if now := time.Now(); now.After(last) {
+		last = now
+	}
+	return metav1.NewTime(last.Truncate(time.Second).Add(time.Second))
 }
 
 // removeMember is what k3s does when a server's Node is deleted.
