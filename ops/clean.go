@@ -61,7 +61,7 @@ func (s *Session) cleanPlan(plan report.Plan) report.Plan {
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
 		s.clean(&step.Title, &step.Diff)
-		printable(&step.ID, &step.Node)
+		printable(&step.ID, &step.Node, &step.Subject)
 	}
 	for i := range plan.Losses {
 		s.clean(&plan.Losses[i])
@@ -90,7 +90,7 @@ func (s *Session) cleanEvents(events []report.Event) []report.Event {
 	for i := range events {
 		event := &events[i]
 		s.clean(&event.Text)
-		printable(&event.Node, &event.Step, &event.Stage, &event.Cluster, &event.Run)
+		printable(&event.Node, &event.Subject, &event.Step, &event.Stage, &event.Cluster, &event.Run)
 		if event.Question != nil {
 			question := *event.Question
 			s.clean(&question.Text)

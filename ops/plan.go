@@ -51,7 +51,7 @@ func (s *Session) newPlan(ctx context.Context, d draft) (*Plan, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	lock := &run.Lock{Servers: d.cluster.Servers(), Verify: d.cluster.Unchanged}
+	lock := &run.Lock{Servers: run.OnHosts(d.cluster.Servers()), Verify: d.cluster.Unchanged}
 	if d.noLock {
 		lock = nil
 	}

@@ -114,7 +114,7 @@ func TestRoute(t *testing.T) {
 		w.expectBlocked(w.planUpgrade(UpgradeRequest{To: next, Limit: "s1"}), "skew", "one minor at most")
 
 		plan := w.planUpgrade(UpgradeRequest{To: next})
-		w.expectText(fmt.Sprint(plan.Report().Route), "[{v1.32.9+k3s1 [a1] agents that lag", "{"+patch+" [s1 s2 s3 a1] etcd must run 3.5.26", "{"+next+" [s1 s2 s3 a1] }]")
+		w.expectText(fmt.Sprint(plan.Report().Route), "[{v1.32.9+k3s1 [a1] agents that lag", "{"+patch+" [s1 s2 s3 a1] etcd must run 3.5.26", "{"+next+" [s1 s2 s3 a1]  }]")
 		w.check(w.run(plan))
 		w.expectNodes(next, next, next, next)
 		list, err := w.session().Snapshots(w.t.Context(), "")

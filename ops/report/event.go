@@ -1,12 +1,16 @@
 package report
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // State is what an event says of a step or, when it names no step, of the run.
 type State string
 
 // The states of runs, nodes and steps.
 const (
+	// Pending, in an event, announces a step that the plan did not have yet.
 	Pending State = "pending"
 	Running State = "running"
 	Done    State = "done"
@@ -42,12 +46,17 @@ type Event struct {
 	Cluster string    `json:"cluster"`
 	Stage   string    `json:"stage"`
 	Node    string    `json:"node"`
-	Step    string    `json:"step"`
-	State   State     `json:"state"`
-	Text    string    `json:"text"`
+	// Subject is as in Step.
+	Subject string `json:"subject,omitempty"`
+	Step    string `json:"step"`
+	State   State  `json:"state"`
+	Text    string `json:"text"`
 	// Question is set on Asked and Answered events.
 	Question *Question `json:"question,omitempty"`
 }
+
+// Lane is as in Step.
+func (e Event) Lane() string { return cmp.Or(e.Node, e.Subject) }
 
 // Question asks the operator to choose, or to type a secret.
 type Question struct {

@@ -4,6 +4,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,7 +70,9 @@ type Step struct {
 	ID    string `json:"id"`
 	Stage string `json:"stage"`
 	Node  string `json:"node"`
-	Title string `json:"title"`
+	// Subject names what a step works on that is no node, such as a Helm release.
+	Subject string `json:"subject,omitempty"`
+	Title   string `json:"title"`
 	// Diff has one line a setting or file line, each starting with "+", "-" or a space.
 	Diff string `json:"diff"`
 	// Deferred marks a step whose details are planned only when it is reached.
@@ -77,6 +80,9 @@ type Step struct {
 	// Disruptive marks a step that restarts or removes something that is running.
 	Disruptive bool `json:"disruptive"`
 }
+
+// Lane names the pane that the step belongs to: its node, or else its subject.
+func (s Step) Lane() string { return cmp.Or(s.Node, s.Subject) }
 
 // Plan is what an operation would do. Steps are in the order of their phases.
 type Plan struct {
@@ -98,6 +104,8 @@ type Hop struct {
 	Nodes   []string `json:"nodes"`
 	// Why explains a version other than the target.
 	Why string `json:"why,omitempty"`
+	// Before names what should be upgraded before this hop, such as Cilium.
+	Before string `json:"before,omitempty"`
 }
 
 // Nodes lists the nodes that the plan changes, in order of their first step.
@@ -105,7 +113,7 @@ func (p Plan) Nodes() []string {
 	var nodes []string
 	seen := map[string]bool{}
 	for _, step := range p.Steps {
-		if !seen[step.Node] {
+		if step.Node != "" && !seen[step.Node] {
 			seen[step.Node] = true
 			nodes = append(nodes, step.Node)
 		}

@@ -25,7 +25,7 @@ type Progress struct {
 	byName map[string]*NodeProgress
 }
 
-// NodeProgress is one node's share of a run.
+// NodeProgress is one node's share of a run, or one subject's.
 type NodeProgress struct {
 	Name           string
 	Steps          []StepProgress
@@ -53,7 +53,7 @@ type LogLine struct {
 func NewProgress(plan Plan) *Progress {
 	p := &Progress{Plan: plan, State: Pending, byName: map[string]*NodeProgress{}}
 	for _, step := range plan.Steps {
-		node := p.node(step.Node)
+		node := p.node(step.Lane())
 		node.Steps = append(node.Steps, StepProgress{Step: step, State: Pending})
 	}
 	return p
@@ -80,7 +80,7 @@ func (p *Progress) Apply(e Event) {
 		p.applyToRun(e)
 		return
 	}
-	p.node(e.Node).apply(e)
+	p.node(e.Lane()).apply(e)
 }
 
 func (p *Progress) applyToRun(e Event) {
@@ -111,10 +111,13 @@ func (n *NodeProgress) apply(e Event) {
 	i := slices.IndexFunc(n.Steps, func(s StepProgress) bool { return s.ID == e.Step })
 	if i < 0 {
 		i = len(n.Steps)
-		n.Steps = append(n.Steps, StepProgress{Step: Step{ID: e.Step, Stage: e.Stage, Node: e.Node, Title: e.Text}})
+		n.Steps = append(n.Steps, StepProgress{Step: Step{ID: e.Step, Stage: e.Stage, Node: e.Node, Subject: e.Subject, Title: e.Text}, State: Pending})
 	}
 	step := &n.Steps[i]
 	switch {
+	case e.State == Pending:
+		step.State = Pending
+		return
 	case e.State == Running:
 		step.State, step.Started = Running, e.Time
 		if n.Started.IsZero() {

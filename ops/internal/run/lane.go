@@ -28,7 +28,7 @@ const abandonTimeout = time.Minute
 
 func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
 	var skipped bool
-	if r.record(func() { skipped = slices.Contains(r.skipped, lane.Node) }); skipped {
+	if r.record(func() { skipped = slices.Contains(r.skipped, lane.name()) }); skipped {
 		r.skip(phase, lane, lane.Steps)
 		return
 	}
@@ -36,7 +36,7 @@ func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
 		if ctx.Err() != nil {
 			return
 		}
-		task := &Task{run: r, stage: phase.Stage, node: lane.Node, step: stepID(phase, lane, step)}
+		task := &Task{run: r, stage: phase.Stage, node: lane.Node, subject: lane.Subject, step: stepID(phase, lane, step)}
 		err := r.attempt(ctx, phase, step, task)
 		if err == nil {
 			task.emit(report.Done, step.Title)
@@ -45,19 +45,19 @@ func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
 		}
 		if ctx.Err() != nil {
 			task.emit(report.Stopped, step.Title+": cancelled")
-			r.record(func() { r.cutShort = append(r.cutShort, fmt.Sprintf("%s was left at: %s", lane.Node, step.Title)) })
+			r.record(func() { r.cutShort = append(r.cutShort, fmt.Sprintf("%s was left at: %s", lane.name(), step.Title)) })
 			return
 		}
 		r.abandon(ctx, lane, task, err)
 		if !errors.Is(err, ErrSkip) {
 			task.emit(report.Failed, err.Error())
 			cause, _, _ := strings.Cut(err.Error(), "\n")
-			r.record(func() { r.failures = append(r.failures, lane.Node+": "+cause) })
+			r.record(func() { r.failures = append(r.failures, lane.name()+": "+cause) })
 			return
 		}
 		r.skip(phase, lane, lane.Steps[i:])
 		r.record(func() {
-			r.cutShort, r.skipped = append(r.cutShort, lane.Node+" was skipped"), append(r.skipped, lane.Node)
+			r.cutShort, r.skipped = append(r.cutShort, lane.name()+" was skipped"), append(r.skipped, lane.name())
 		})
 		return
 	}
@@ -65,7 +65,7 @@ func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
 
 func (r *Run) skip(phase Phase, lane Lane, steps []Step) {
 	for _, step := range steps {
-		r.emit(report.Event{Stage: phase.Stage, Node: lane.Node, Step: stepID(phase, lane, step), State: report.Skipped, Text: step.Title + ": skipped"})
+		r.emit(report.Event{Stage: phase.Stage, Node: lane.Node, Subject: lane.Subject, Step: stepID(phase, lane, step), State: report.Skipped, Text: step.Title + ": skipped"})
 	}
 }
 

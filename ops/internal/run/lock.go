@@ -24,11 +24,38 @@ const (
 //go:embed lock.sh
 var lockScript string
 
-// Lock keeps two runs off one cluster. It is a file on every server that
-// answers, and it expires by that server's clock, so it works while the API
-// is down and clears by itself after its holder dies.
+// Keeper holds a lock, and lets it expire by its own clock.
+type Keeper interface {
+	// Take takes or renews the lock. If somebody else has it, it says who, and for how long.
+	Take(ctx context.Context, runID, holder string, lifetime time.Duration) (other string, age time.Duration, err error)
+	Free(ctx context.Context, runID string) error
+}
+
+// OnHosts keeps the lock as a file on each host, which works while the API is down.
+func OnHosts(hosts map[string]remote.Host) map[string]Keeper {
+	keepers := map[string]Keeper{}
+	for name, host := range hosts {
+		keepers[name] = hostKeeper{host}
+	}
+	return keepers
+}
+
+type hostKeeper struct{ host remote.Host }
+
+func (k hostKeeper) Take(ctx context.Context, runID, holder string, lifetime time.Duration) (string, time.Duration, error) {
+	facts, err := remote.Do(ctx, k.host, LockCall("take", runID, holder, lifetime))
+	return facts.Get("holder"), time.Duration(facts.Int("age")) * time.Second, err
+}
+
+func (k hostKeeper) Free(ctx context.Context, runID string) error {
+	_, err := remote.Do(ctx, k.host, LockCall("free", runID, "", 0))
+	return err
+}
+
+// Lock keeps two runs off one cluster. It is taken on every server that
+// answers, and clears by itself after its holder dies.
 type Lock struct {
-	Servers map[string]remote.Host
+	Servers map[string]Keeper
 	// Verify runs once the lock is held, to check that no other run has
 	// changed the cluster since the plan was made. It may be nil.
 	Verify func(context.Context) error
@@ -88,12 +115,12 @@ func (e *heldError) Error() string {
 }
 
 func (l *Lock) take(ctx context.Context, server string) error {
-	facts, err := remote.Do(ctx, l.Servers[server], LockCall("take", l.runID, l.holder, lockLifetime))
+	other, age, err := l.Servers[server].Take(ctx, l.runID, l.holder, lockLifetime)
 	if err != nil {
 		return fmt.Errorf("cannot take the cluster's lock on %s: %w", server, err)
 	}
-	if holder := facts.Get("holder"); holder != "" {
-		return &heldError{server: server, holder: holder, age: (time.Duration(facts.Int("age")) * time.Second).String()}
+	if other != "" {
+		return &heldError{server: server, holder: other, age: age.String()}
 	}
 	return nil
 }
@@ -171,7 +198,7 @@ func (l *Lock) release() {
 	defer cancel()
 	l.onEveryServer(func(server string) {
 		// A lock that cannot be freed expires.
-		_, _ = remote.Do(ctx, l.Servers[server], LockCall("free", l.runID, l.holder, 0))
+		_ = l.Servers[server].Free(ctx, l.runID)
 	})
 }
 

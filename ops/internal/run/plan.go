@@ -4,6 +4,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -25,14 +26,18 @@ type Step struct {
 	Title      string
 	Diff       string
 	Disruptive bool
-	Timeout    time.Duration
-	Do         func(context.Context, *Task) error
+	// Deferred marks a step that plans others, and hands them to Task.Then.
+	Deferred bool
+	Timeout  time.Duration
+	Do       func(context.Context, *Task) error
 }
 
 // Lane is the steps of one node in one phase. Its end is a safe point.
 type Lane struct {
-	Node  string
-	Steps []Step
+	Node string
+	// Subject stands in for Node where the steps work on the cluster.
+	Subject string
+	Steps   []Step
 	// Abandon, if set, tidies up after a step has failed or the lane was skipped.
 	Abandon func(ctx context.Context, task *Task, cause error) error
 }
@@ -62,8 +67,10 @@ func (p *Phase) AddLane(lane Lane) {
 }
 
 func stepID(phase Phase, lane Lane, step Step) string {
-	return phase.Stage + "/" + lane.Node + "/" + step.Name
+	return phase.Stage + "/" + lane.name() + "/" + step.Name
 }
+
+func (l Lane) name() string { return cmp.Or(l.Node, l.Subject) }
 
 // Describe lists the steps of the phases, so that what is shown is what runs.
 func Describe(phases []Phase) []report.Step {
@@ -72,8 +79,8 @@ func Describe(phases []Phase) []report.Step {
 		for _, lane := range phase.Lanes {
 			for _, step := range lane.Steps {
 				steps = append(steps, report.Step{
-					ID: stepID(phase, lane, step), Stage: phase.Stage, Node: lane.Node,
-					Title: step.Title, Diff: step.Diff, Disruptive: step.Disruptive,
+					ID: stepID(phase, lane, step), Stage: phase.Stage, Node: lane.Node, Subject: lane.Subject,
+					Title: step.Title, Diff: step.Diff, Disruptive: step.Disruptive, Deferred: step.Deferred,
 				})
 			}
 		}

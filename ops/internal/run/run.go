@@ -62,6 +62,10 @@ type Run struct {
 	cutShort  []string
 	skipped   []string
 	stepsDone int
+	// steps counts the plan's, and those that deferred steps have added.
+	steps int
+	// added holds the phases that come after the running one.
+	added []Phase
 	// resumed is open during a pause.
 	resumed   chan struct{}
 	questions map[string]openQuestion
@@ -80,7 +84,7 @@ func Start(ctx context.Context, config Config) (*Run, error) {
 		config.Lock.release()
 		return nil, err
 	}
-	r := &Run{ID: id, config: config, log: newEventLog(journal), ended: make(chan struct{}), questions: map[string]openQuestion{}}
+	r := &Run{ID: id, config: config, steps: len(config.Plan.Steps), log: newEventLog(journal), ended: make(chan struct{}), questions: map[string]openQuestion{}}
 	ctx, r.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.emit(report.Event{State: report.Running, Text: fmt.Sprintf("%s %s: %s", config.Plan.Operation, config.Plan.Cluster, countSteps(len(config.Plan.Steps)))})
 	go r.execute(ctx)
@@ -93,13 +97,14 @@ func (r *Run) execute(ctx context.Context) {
 	if r.config.Attachable {
 		defer r.listen()()
 	}
-	for _, phase := range r.config.Phases {
-		if !phase.NeedsAll || len(r.cutShort) == 0 {
-			r.runPhase(ctx, phase)
+	for phases := r.config.Phases; len(phases) > 0; {
+		if !phases[0].NeedsAll || len(r.cutShort) == 0 {
+			r.runPhase(ctx, phases[0])
 		}
+		phases, r.added = slices.Concat(r.added, phases[1:]), nil
 	}
 	var aftermath string
-	if r.config.Aftermath != nil && r.stepsDone < len(r.config.Plan.Steps) {
+	if r.config.Aftermath != nil && r.stepsDone < r.steps {
 		aftermath = r.aftermath(ctx)
 	}
 	if r.config.Finish != nil {
@@ -107,7 +112,7 @@ func (r *Run) execute(ctx context.Context) {
 	}
 	r.config.Lock.release()
 
-	total := len(r.config.Plan.Steps)
+	total := r.steps
 	last := report.Event{State: report.Done, Text: countSteps(total) + " done"}
 	left := fmt.Sprintf("%d of %s done", r.stepsDone, countSteps(total))
 	if r.config.Repeat != "" {
@@ -177,7 +182,7 @@ func (r *Run) halted() bool {
 
 func (r *Run) emit(e report.Event) {
 	e.Run, e.Cluster, e.Text = r.ID, r.config.Plan.Cluster, r.config.Clean(e.Text)
-	e.Node, e.Step = secret.Printable(e.Node), secret.Printable(e.Step)
+	e.Node, e.Subject, e.Step = secret.Printable(e.Node), secret.Printable(e.Subject), secret.Printable(e.Step)
 	r.log.add(e)
 }
 

@@ -141,7 +141,7 @@ func TestLockIsRenewedAndItsLossStartsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := sim.NewFleet()
 		one, two := fleet.Host("one", "192.0.2.1"), fleet.Host("two", "192.0.2.2")
-		newLock := func() *Lock { return &Lock{Servers: map[string]remote.Host{"one": one, "two": two}} }
+		newLock := func() *Lock { return &Lock{Servers: OnHosts(map[string]remote.Host{"one": one, "two": two})} }
 		var later atomic.Bool
 		r := start(t, newLock(), phase(0, "a", takes(5*time.Minute), takes(4*time.Minute), does(func(context.Context, *Task) error {
 			later.Store(true)

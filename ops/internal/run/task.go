@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,8 +26,8 @@ const answerTime = 3 * time.Minute
 
 // Task is how a running step talks to the operator.
 type Task struct {
-	run               *Run
-	stage, node, step string
+	run                        *Run
+	stage, node, subject, step string
 
 	mu      sync.Mutex
 	lines   int
@@ -36,7 +37,7 @@ type Task struct {
 }
 
 func (t *Task) emit(state report.State, text string) {
-	t.run.emit(report.Event{Stage: t.stage, Node: t.node, Step: t.step, State: state, Text: text})
+	t.run.emit(report.Event{Stage: t.stage, Node: t.node, Subject: t.subject, Step: t.step, State: state, Text: text})
 }
 
 // RunID names the run, for files that a step leaves on a node.
@@ -94,13 +95,13 @@ func (t *Task) Ask(ctx context.Context, text string, choices ...report.Choice) s
 	r.mu.Lock()
 	r.asked++
 	question := report.Question{
-		ID: fmt.Sprint(r.asked), Text: r.config.Clean(t.node + ": " + text),
+		ID: fmt.Sprint(r.asked), Text: r.config.Clean(cmp.Or(t.node, t.subject) + ": " + text),
 		Choices: choices, Default: choices[0].ID, Deadline: time.Now().Add(answerTime),
 	}
 	r.questions[question.ID] = open
 	r.mu.Unlock()
 
-	event := report.Event{Stage: t.stage, Node: t.node, Step: t.step, State: report.Asked, Text: text, Question: &question}
+	event := report.Event{Stage: t.stage, Node: t.node, Subject: t.subject, Step: t.step, State: report.Asked, Text: text, Question: &question}
 	r.emit(event)
 	answer := question.Default
 	event.State, event.Text = report.Answered, "no answer; "+answer

@@ -1,0 +1,88 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+)
+
+// bulkTimeout bounds a list that may run to megabytes on a slow link.
+const bulkTimeout = time.Minute
+
+// API runs requests that are safe to repeat, through any server that answers.
+type API func(ctx context.Context, requests func(*Client) error) error
+
+// Pick returns a client that answers now, for work that cannot be repeated.
+func (api API) Pick(ctx context.Context) (picked *Client, err error) {
+	err = api(ctx, func(client *Client) error {
+		picked = client
+		_, err := client.Version(ctx)
+		return err
+	})
+	return picked, err
+}
+
+// Call makes one request with the usual deadline, and a plain error.
+func Call[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := request(ctx)
+	defer cancel()
+	result, err := call(ctx)
+	return result, plain(err)
+}
+
+// List is Call for a client's List method, with a longer deadline.
+func List[T any](ctx context.Context, list func(context.Context, metav1.ListOptions) (T, error), options metav1.ListOptions) (T, error) {
+	ctx, cancel := context.WithTimeoutCause(quiet(ctx), bulkTimeout, errors.New("no answer within "+bulkTimeout.String()))
+	defer cancel()
+	result, err := list(ctx, options)
+	return result, plain(err)
+}
+
+// Get is Call for a client's Get method. An object that is absent is nil.
+func Get[T any](ctx context.Context, get func(context.Context, string, metav1.GetOptions) (*T, error), name string) (*T, error) {
+	found, err := Call(ctx, func(ctx context.Context) (*T, error) { return get(ctx, name, metav1.GetOptions{}) })
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return found, nil
+}
+
+// Version is the API server's.
+func (c *Client) Version(ctx context.Context) (*version.Info, error) {
+	return Call(ctx, discovery.NewDiscoveryClient(c.api.Discovery().RESTClient()).ServerVersionWithContext)
+}
+
+// Object returns one object of any kind, or nil.
+func (c *Client) Object(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error) {
+	return Get(ctx, func(ctx context.Context, name string, options metav1.GetOptions) (*unstructured.Unstructured, error) {
+		return c.dynamic.Resource(resource).Namespace(namespace).Get(ctx, name, options)
+	}, name)
+}
+
+// Objects lists a kind in all namespaces. A kind that the cluster lacks has none.
+func (c *Client) Objects(ctx context.Context, resource schema.GroupVersionResource) ([]unstructured.Unstructured, error) {
+	list, err := List(ctx, c.dynamic.Resource(resource).List, metav1.ListOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+// Text reads a string in an object. It is empty if there is none.
+func Text(object map[string]any, path ...string) string {
+	text, _, _ := unstructured.NestedString(object, path...)
+	return text
+}
