@@ -52,10 +52,7 @@ ctrl+c only detaches: the run goes on.`,
 }
 
 func (c *cli) attach(run *ops.Run, given orders) error {
-	sofar := report.NewProgress(run.Plan())
-	for _, event := range run.Next(c.ctx, 0) {
-		sofar.Apply(event)
-	}
+	sofar := progressSoFar(c.ctx, run)
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}

@@ -155,17 +155,22 @@ func (c *cli) confirm(plan report.Plan, given consent) (string, error) {
 
 // describe words a plan for the question that confirms it.
 func describe(plan report.Plan) string {
-	nodes := widget.Names(plan.Nodes())
-	if widget.IsExec(plan) {
-		return fmt.Sprintf("run this on %s of %s", nodes, plan.Cluster)
+	lanes := widget.Names(widget.Lanes(plan))
+	switch {
+	case widget.IsExec(plan):
+		return fmt.Sprintf("run this on %s of %s", lanes, plan.Cluster)
+	case plan.Operation == "cilium upgrade":
+		return fmt.Sprintf("%s on %s", widget.PlanTitle(plan), plan.Cluster)
+	case plan.Operation == "rollback":
+		return fmt.Sprintf("roll back %s of %s", lanes, plan.Cluster)
 	}
 	switch ops.NodeVerb(plan.Operation) {
 	case ops.Cordon, ops.Uncordon, ops.Drain, ops.Reboot, ops.Remove:
-		return fmt.Sprintf("%s %s of %s", plan.Operation, nodes, plan.Cluster)
+		return fmt.Sprintf("%s %s of %s", plan.Operation, lanes, plan.Cluster)
 	case ops.Restart:
-		return fmt.Sprintf("restart k3s on %s of %s", nodes, plan.Cluster)
+		return fmt.Sprintf("restart k3s on %s of %s", lanes, plan.Cluster)
 	case ops.RenewCertificates:
-		return fmt.Sprintf("renew the certificates on %s of %s", nodes, plan.Cluster)
+		return fmt.Sprintf("renew the certificates on %s of %s", lanes, plan.Cluster)
 	}
-	return fmt.Sprintf("%s %s on %s", plan.Operation, plan.Cluster, nodes)
+	return fmt.Sprintf("%s %s on %s", plan.Operation, plan.Cluster, lanes)
 }

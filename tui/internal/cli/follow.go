@@ -14,16 +14,17 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
-// follow prints this process's runs until they have ended. The first interrupt
-// stops them at the next safe point, the second now; a hang-up does neither.
+// follow prints this process's runs until they have ended, whatever signals come. The
+// first interrupt stops them at the next safe point, the second now; a hang-up does neither.
 func (c *cli) follow(stopNow bool, runs ...*ops.Run) error {
 	ended, finish := context.WithCancel(context.Background())
 	defer finish()
 	var interrupted atomic.Bool
-	stop := func() {
+	stop := func(byProgram bool) {
 		again := interrupted.Swap(true)
 		for _, run := range runs {
-			if again {
+			// A program's next signal is a kill, which would leave the release pending.
+			if again || byProgram && changesRelease(ended, run) {
 				run.Cancel()
 			} else {
 				run.Stop()
@@ -31,7 +32,7 @@ func (c *cli) follow(stopNow bool, runs ...*ops.Run) error {
 		}
 	}
 	if stopNow {
-		stop()
+		stop(false)
 	}
 	// Apart from the printing, so that a terminal that is stuck cannot keep a run from stopping.
 	go func() {
@@ -39,7 +40,7 @@ func (c *cli) follow(stopNow bool, runs ...*ops.Run) error {
 			select {
 			case signal := <-c.signals:
 				if signal != syscall.SIGHUP {
-					stop()
+					stop(signal == syscall.SIGTERM || !hasControllingTerminal())
 				}
 			case <-ended.Done():
 				return
@@ -54,6 +55,21 @@ func (c *cli) follow(stopNow bool, runs ...*ops.Run) error {
 		failures = append(failures, f.conclude())
 	}
 	return errors.Join(failures...)
+}
+
+// changesRelease reports whether a run is in a step on Cilium or on a Helm release.
+func changesRelease(ctx context.Context, run *ops.Run) bool {
+	return slices.ContainsFunc(progressSoFar(ctx, run).Nodes, func(lane *report.NodeProgress) bool {
+		return lane.Steps[0].Subject != "" && lane.State() == report.Running
+	})
+}
+
+func progressSoFar(ctx context.Context, run *ops.Run) *report.Progress {
+	progress := report.NewProgress(run.Plan())
+	for _, event := range run.Next(ctx, 0) {
+		progress.Apply(event)
+	}
+	return progress
 }
 
 // follower prints one run, and puts its questions.
@@ -76,17 +92,19 @@ func (c *cli) newFollower(run *ops.Run) *follower {
 
 // watch returns when the run or ctx has ended.
 func (f *follower) watch(ctx context.Context) {
-	nameWidth := nameWidth(f.progress.Plan)
 	for ctx.Err() == nil {
 		events := f.run.Next(ctx, f.seen)
 		if len(events) == 0 {
 			return
 		}
 		f.seen += len(events)
+		for _, event := range events {
+			f.progress.Apply(event)
+			f.stopping = f.stopping || event.State == report.Stopping
+		}
+		nameWidth := nameWidth(f.progress)
 		f.terminal.quietly(func() {
 			for _, event := range events {
-				f.progress.Apply(event)
-				f.stopping = f.stopping || event.State == report.Stopping
 				f.printLive(event, nameWidth)
 			}
 			// After the batch, so that a replay offers no way out of a pause that is over.
@@ -176,19 +194,28 @@ func (f *follower) prompt(ctx context.Context, question report.Question) (string
 	return f.terminal.ask(open, question)
 }
 
-func nameWidth(plan report.Plan) int {
+// nameWidth allows for the nodes on the route, which a rollout gives steps only when it starts.
+func nameWidth(progress *report.Progress) int {
 	width := 0
-	for _, node := range plan.Nodes() {
-		width = max(width, widget.Width(node))
+	for _, lane := range progress.Nodes {
+		width = max(width, widget.Width(lane.Name))
+	}
+	for _, hop := range progress.Plan.Route {
+		for _, node := range hop.Nodes {
+			width = max(width, widget.Width(node))
+		}
 	}
 	return width
 }
 
-// eventLines puts the time and the node on every line, so that each can be searched for.
+// eventLines puts the time and the node or subject on every line, so that each can be searched for.
 func eventLines(look widget.Look, event report.Event, nameWidth int) []string {
+	if event.State == report.Pending {
+		return nil // the step is shown when it starts
+	}
 	prefix := look.Clock(event.Time) + " "
 	if event.Step != "" {
-		prefix += look.Strong(look.Fit(event.Node, max(nameWidth, widget.Width(event.Node)))) + " "
+		prefix += look.Strong(look.Fit(event.Lane(), nameWidth)) + " "
 	}
 	var lines []string
 	for line := range strings.SplitSeq(event.Text, "\n") {

@@ -52,25 +52,32 @@ func (c *cli) runsShowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if nodes := journal.Plan.Nodes(); node != "" && !slices.Contains(nodes, node) {
-				return fmt.Errorf("run %s has no node %q; it has %s", journal.ID, node, widget.Names(nodes))
+			progress := report.NewProgress(journal.Plan)
+			for _, event := range journal.Events {
+				progress.Apply(event)
 			}
-			c.printJournal(journal, node)
+			var lanes []string
+			for _, lane := range progress.Nodes {
+				lanes = append(lanes, lane.Name)
+			}
+			if node != "" && !slices.Contains(lanes, node) {
+				return fmt.Errorf("run %s has no node %q; it has %s", journal.ID, node, widget.Names(lanes))
+			}
+			c.printJournal(journal, progress, node)
 			return nil
 		}),
 	}
-	cmd.Flags().StringVar(&node, "node", "", "leave out the nodes other than `NAME`")
+	cmd.Flags().StringVar(&node, "node", "", "show only `NAME`: a node, cilium, or a release as NAMESPACE/NAME")
 	return cmd
 }
 
-func (c *cli) printJournal(journal report.Journal, onlyNode string) {
-	wanted := func(node string) bool { return onlyNode == "" || node == "" || node == onlyNode }
-	progress, nameWidth := report.NewProgress(journal.Plan), nameWidth(journal.Plan)
+func (c *cli) printJournal(journal report.Journal, progress *report.Progress, only string) {
+	wanted := func(lane string) bool { return only == "" || lane == "" || lane == only }
+	nameWidth := nameWidth(progress)
 	var log []string
 	for _, event := range journal.Events {
-		progress.Apply(event)
 		switch {
-		case !wanted(event.Node):
+		case !wanted(event.Lane()):
 		case c.flags.json():
 			c.out.jsonLine(event)
 		default:
@@ -80,12 +87,16 @@ func (c *cli) printJournal(journal report.Journal, onlyNode string) {
 	if c.flags.json() {
 		return
 	}
+	header := []string{"NODE", "STATE", "STEPS"}
 	var rows [][]string
 	for _, node := range progress.Nodes {
+		if node.Steps[0].Subject != "" {
+			header[0] = "NAME"
+		}
 		if wanted(node.Name) {
 			rows = append(rows, []string{node.Name, c.out.State(node.State()), fmt.Sprintf("%d/%d", node.StepsDone(), len(node.Steps))})
 		}
 	}
 	title := c.out.Join(c.out.Strong(journal.Operation+" "+journal.Cluster), c.out.State(journal.State), widget.RunStarted(journal.RunSummary), "run "+journal.ID)
-	c.out.print(widget.Paragraphs([]string{title}, log, c.out.table([]string{"NODE", "STATE", "STEPS"}, rows))...)
+	c.out.print(widget.Paragraphs([]string{title}, log, c.out.table(header, rows))...)
 }

@@ -23,15 +23,57 @@ func PlanSummary(look Look, plan report.Plan) string {
 	case counts[report.Error] > 0:
 		parts[0] = look.Bad("blocked by " + Count(counts[report.Error], "error"))
 	case len(plan.Steps) > 0:
-		parts[0] = Count(len(plan.Steps), "step") + " on " + Count(len(plan.Nodes()), "node")
+		parts[0] = Count(len(plan.Steps), "step") + " on " + reach(plan)
 		if n := len(DisruptiveSteps(plan)); n > 0 {
 			parts = append(parts, look.Warning(fmt.Sprintf("%d disruptive", n)))
+		}
+		if slices.ContainsFunc(plan.Steps, func(step report.Step) bool { return step.Deferred }) {
+			parts = append(parts, "more to be planned")
 		}
 	}
 	if counts[report.Warning] > 0 {
 		parts = append(parts, look.Warning(Count(counts[report.Warning], "warning")))
 	}
 	return look.Strong(subject) + strings.Join(parts, ", ")
+}
+
+// reach counts what a plan works on, as in "3 nodes, Cilium and 2 releases".
+func reach(plan report.Plan) string {
+	var parts []string
+	nodes, releases := plan.Nodes(), 0
+	if len(nodes) > 0 {
+		parts = append(parts, Count(len(nodes), "node"))
+	}
+	subjects := slices.DeleteFunc(slices.Clone(plan.Steps), func(step report.Step) bool { return step.Node != "" })
+	for _, subject := range Lanes(report.Plan{Steps: subjects}) {
+		if strings.Contains(subject, "/") {
+			releases++
+		} else {
+			parts = append(parts, cmp.Or(subjectNames[subject], subject, plan.Cluster))
+		}
+	}
+	if releases > 0 {
+		parts = append(parts, Count(releases, "release"))
+	}
+	if last := len(parts) - 1; last > 0 {
+		return strings.Join(parts[:last], ", ") + " and " + parts[last]
+	}
+	return parts[0]
+}
+
+// subjectNames has the subjects that are no single release, as they read in a sentence.
+var subjectNames = map[string]string{"cilium": "Cilium", "helm": "Helm releases"}
+
+// Lanes lists the nodes and subjects of a plan, in order of their first step.
+func Lanes(plan report.Plan) []string {
+	var lanes []string
+	seen := map[string]bool{}
+	for _, step := range plan.Steps {
+		if lane := step.Lane(); !seen[lane] {
+			seen[lane], lanes = true, append(lanes, lane)
+		}
+	}
+	return lanes
 }
 
 // IsExec reports whether a plan runs the user's own command, whose output is then the result.
@@ -47,17 +89,17 @@ func Steps(look Look, plan report.Plan, withDiffs bool, width int) []string {
 	return Paragraphs(Route(look, plan, width), StepsByNode(look, plan, withDiffs, width))
 }
 
-// StepsByNode draws a plan's steps, grouped by node.
+// StepsByNode draws a plan's steps, grouped by node or subject.
 func StepsByNode(look Look, plan report.Plan, withDiffs bool, width int) []string {
-	byNode, stageWidth := map[string][]report.Step{}, 0
+	byLane, stageWidth := map[string][]report.Step{}, 0
 	for _, step := range plan.Steps {
-		byNode[step.Node] = append(byNode[step.Node], step)
+		byLane[step.Lane()] = append(byLane[step.Lane()], step)
 		stageWidth = max(stageWidth, Width(step.Stage))
 	}
 	var blocks [][]string
-	for _, node := range plan.Nodes() {
-		lines := []string{look.Strong(cmp.Or(node, plan.Cluster))}
-		for _, step := range byNode[node] {
+	for _, lane := range Lanes(plan) {
+		lines := []string{look.Strong(cmp.Or(lane, plan.Cluster))}
+		for _, step := range byLane[lane] {
 			glyph, title, style := look.Glyphs.Note, step.Title, Style(Plain)
 			if step.Deferred {
 				title += " (planned when reached)"

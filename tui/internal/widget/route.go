@@ -10,7 +10,9 @@ import (
 
 // Operation is an operation's name as it reads in a sentence.
 func Operation(name string) string {
-	return cmp.Or(map[string]string{"renew-certificates": "renew certificates", "snapshot": "save a snapshot"}[name], name)
+	return cmp.Or(map[string]string{
+		"renew-certificates": "renew certificates", "snapshot": "save a snapshot", "cilium upgrade": "upgrade Cilium", "rollback": "roll back",
+	}[name], name)
 }
 
 // PlanTitle names a plan's operation and, for an upgrade, where it leads.
@@ -18,7 +20,7 @@ func PlanTitle(plan report.Plan) string {
 	if len(plan.Route) == 0 {
 		return Operation(plan.Operation)
 	}
-	return plan.Operation + " to " + plan.Route[len(plan.Route)-1].Version
+	return Operation(plan.Operation) + " to " + plan.Route[len(plan.Route)-1].Version
 }
 
 // Route draws the versions that an upgrade goes through.
@@ -28,6 +30,9 @@ func Route(look Look, plan report.Plan, width int) []string {
 	}
 	lines := []string{look.Strong("Route")}
 	for i, hop := range plan.Route {
+		if hop.Before != "" {
+			lines = append(lines, Hang("  "+look.Warning(look.Glyphs.Warning)+"  ", "before "+hop.Version+", upgrade to "+hop.Before, look.Warning, width)...)
+		}
 		lines = append(lines, Hang(fmt.Sprintf("  %d. %s ", i+1, look.Accent(hop.Version)), "on "+Names(hop.Nodes), Plain, width)...)
 		if hop.Why != "" {
 			lines = append(lines, Hang("     ", hop.Why, look.Muted, width)...)
