@@ -1,12 +1,16 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
+	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/node"
 	"github.com/k3deck/k3deck/ops/internal/run"
@@ -15,7 +19,7 @@ import (
 
 const prepareStage = "prepare"
 
-var applyStages = []string{prepareStage, k3s.Stage}
+var applyStages = []string{prepareStage, k3s.Stage, cilium.Stage, helm.Stage}
 
 // ApplyRequest asks that a cluster be brought in line with its inventory.
 type ApplyRequest struct {
@@ -23,18 +27,27 @@ type ApplyRequest struct {
 	Cluster string
 	// Limit is an Ansible pattern for the hosts that may be changed. All are observed.
 	Limit string
-	// Only names the stages to run: "prepare", "k3s". Empty means all.
+	// Only names the stages to run: "prepare", "k3s", "cilium", "helm". Empty means all.
 	Only []string
 	// SkipUnreachable goes on without the hosts that do not answer.
 	SkipUnreachable bool
-	// DropUnlisted removes the live k3s settings that the inventory does not name.
+	// DropUnlisted removes the live k3s settings and Cilium values that the inventory does not name.
 	DropUnlisted bool
+	// MendCiliumAPI points a live Cilium at the address of the API that every k3s node has.
+	MendCiliumAPI bool
+	// RemoveLeftovers also removes what releases with state absent leave behind, volumes included.
+	RemoveLeftovers bool
+	// RecoverReleases lists pending releases, as NAMESPACE/NAME, that nothing is at work on any more.
+	RecoverReleases []string
 }
 
 // Choose makes one of the choices that a finding offered. Plan again afterwards.
 func (r *ApplyRequest) Choose(id string) {
 	r.SkipUnreachable = r.SkipUnreachable || id == k3s.SkipUnreachable.ID
 	r.DropUnlisted = r.DropUnlisted || id == k3s.DropUnlisted.ID
+	r.MendCiliumAPI = r.MendCiliumAPI || id == cilium.MendAPI.ID
+	r.RemoveLeftovers = r.RemoveLeftovers || id == helm.RemoveLeftovers.ID
+	r.RecoverReleases = chooseRecovery(r.RecoverReleases, id)
 }
 
 func (r ApplyRequest) runs(stage string) bool {
@@ -47,10 +60,17 @@ func (r ApplyRequest) runs(stage string) bool {
 func (s *Session) PlanApply(ctx context.Context, request ApplyRequest) (*Plan, error) {
 	for _, stage := range request.Only {
 		if !slices.Contains(applyStages, stage) {
-			return nil, s.cleanError(fmt.Errorf("there is no stage %q; the stages are %s", stage, strings.Join(applyStages, " and ")))
+			return nil, s.cleanError(fmt.Errorf("there is no stage %q; the stages are %s", stage, strings.Join(applyStages, ", ")))
 		}
 	}
+	if cluster := s.elsewhere(request.Cluster); cluster != nil {
+		return s.planApplyElsewhere(ctx, cluster, request)
+	}
 	t, err := s.resolvedTarget(ctx, request.Cluster, request.Limit)
+	var wanted addOns
+	if err == nil {
+		wanted, err = s.decodeAddOns(ctx, t, request)
+	}
 	if err != nil {
 		return nil, s.cleanError(err)
 	}
@@ -66,6 +86,25 @@ func (s *Session) PlanApply(ctx context.Context, request ApplyRequest) (*Plan, e
 	}
 	if request.runs(k3s.Stage) {
 		d.phases = append(d.phases, cluster.PlanApply(ctx, t.source, options, &d.findings)...)
+	}
+	d.planAddOns(ctx, s.k3sSite(t, cluster, request.runs(k3s.Stage)), wanted, request)
+	d.noteSkippedFiles()
+	return s.newPlan(ctx, d)
+}
+
+func (s *Session) planApplyElsewhere(ctx context.Context, cluster *inventory.Cluster, request ApplyRequest) (*Plan, error) {
+	wanted, err := s.decodeAddOns(ctx, &target{Cluster: cluster}, request)
+	if _, limitErr := cluster.Match(request.Limit); cmp.Or(limitErr, err) != nil {
+		return nil, s.cleanError(cmp.Or(limitErr, err))
+	}
+	at, err := s.siteElsewhere(ctx, cluster)
+	if err != nil {
+		return nil, s.cleanError(err)
+	}
+	defer at.close()
+	d := at.draft("apply")
+	if d.planAddOns(ctx, at, wanted, request); d.changes() {
+		d.findings.Add(report.Note, "api-address", "", "the cluster's API is at %s", at.lease.Client.Config().Host).At(cluster.Var("kubeconfig").Position())
 	}
 	d.noteSkippedFiles()
 	return s.newPlan(ctx, d)
@@ -90,20 +129,24 @@ func (d *draft) noteSkippedFiles() {
 	}
 	var files []string
 	variables := map[string][]string{}
-	for _, host := range d.target.Nodes {
-		for i, names := range [][]string{node.Variables, k3s.Variables(host.Role)} {
-			for _, name := range names {
-				value := host.Var(name)
-				file := value.Position().File
-				if !changes[[2]string{applyStages[i], host.Name}] || !value.SkippedByAnsible() || slices.Contains(variables[file], name) {
-					continue
-				}
-				if variables[file] = append(variables[file], name); len(variables[file]) == 1 {
-					files = append(files, file)
-				}
+	note := func(stage, node string, read func(...string) inventory.Value, names ...string) {
+		for _, name := range names {
+			value := read(name)
+			file := value.Position().File
+			if !changes[[2]string{stage, node}] || !value.SkippedByAnsible() || slices.Contains(variables[file], name) {
+				continue
+			}
+			if variables[file] = append(variables[file], name); len(variables[file]) == 1 {
+				files = append(files, file)
 			}
 		}
 	}
+	for _, host := range d.target.Nodes {
+		note(prepareStage, host.Name, host.Var, node.Variables...)
+		note(k3s.Stage, host.Name, host.Var, k3s.Variables(host.Role)...)
+	}
+	note(cilium.Stage, "", d.target.Var, cilium.Variables...)
+	note(helm.Stage, "", d.target.Var, helm.Variable)
 	for _, file := range files {
 		d.findings = append(d.findings, report.Finding{
 			ID: "skipped-by-ansible", Severity: report.Note, File: file,

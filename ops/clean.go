@@ -63,6 +63,9 @@ func (s *Session) cleanPlan(plan report.Plan) report.Plan {
 		s.clean(&step.Title, &step.Diff)
 		printable(&step.ID, &step.Node, &step.Subject)
 	}
+	for i := range plan.Route {
+		printable(&plan.Route[i].Version, &plan.Route[i].Before)
+	}
 	for i := range plan.Losses {
 		s.clean(&plan.Losses[i])
 	}
@@ -78,6 +81,59 @@ func (s *Session) cleanStatus(status report.Status) report.Status {
 	}
 	status.Findings = s.cleanFindings(status.Findings)
 	return status
+}
+
+// cleanEach returns a cleaned copy, which is never nil.
+func cleanEach[T any](items []T, clean func(*T)) []T {
+	items = append([]T{}, items...)
+	for i := range items {
+		clean(&items[i])
+	}
+	return items
+}
+
+func (s *Session) cleanCilium(cluster string, status report.Cilium) report.Cilium {
+	prose := func(text *string) { s.clean(text) }
+	status.Cluster, status.Findings = cluster, s.cleanFindings(status.Findings)
+	printable(&status.Cluster, &status.Version, &status.Namespace, &status.IPAM)
+	status.Components = cleanEach(status.Components, func(c *report.CiliumComponent) {
+		printable(&c.Pod)
+		c.Problems, c.Images = cleanEach(c.Problems, prose), cleanEach(c.Images, func(i *report.CiliumImage) { printable(&i.Image) })
+	})
+	status.Nodes = cleanEach(status.Nodes, func(n *report.CiliumNode) {
+		printable(&n.Name, &n.Pod, &n.Version)
+		n.Message, n.Problems = s.secrets.Clean(n.Message), cleanEach(n.Problems, prose)
+	})
+	status.Pools = cleanEach(status.Pools, func(p *report.CiliumPool) {
+		printable(&p.Name, &p.Available)
+		p.Problem, p.Blocks = s.secrets.Clean(p.Problem), cleanEach(p.Blocks, prose)
+	})
+	status.Addresses = cleanEach(status.Addresses, func(a *report.CiliumAddress) { printable(&a.Service, &a.Address, &a.Node) })
+	return status
+}
+
+func (s *Session) cleanRevision(r *report.Revision) {
+	s.clean(&r.Description, &r.Chart) // a chart may be named by a signed address
+	printable(&r.State, &r.Version, &r.AppVersion)
+}
+
+func (s *Session) cleanRelease(r *report.Release) {
+	s.cleanRevision(&r.Revision)
+	s.clean(&r.Error)
+	printable(&r.Name, &r.Namespace)
+}
+
+func (s *Session) cleanReleases(releases report.Releases) report.Releases {
+	return report.Releases{Releases: cleanEach(releases.Releases, s.cleanRelease), Findings: s.cleanFindings(releases.Findings)}
+}
+
+func (s *Session) cleanReleaseDetail(detail report.ReleaseDetail, showSecrets bool) report.ReleaseDetail {
+	s.cleanRelease(&detail.Release)
+	if printable(&detail.Values); !showSecrets {
+		s.clean(&detail.Values)
+	}
+	detail.History = cleanEach(detail.History, s.cleanRevision)
+	return detail
 }
 
 func (s *Session) cleanSummary(summary *report.RunSummary) {

@@ -86,26 +86,39 @@ func openSimulated(options Options, hosts *sim.Fleet, dir string) (*Session, err
 	return s, s.Reload()
 }
 
-// buildDemoFleet gives the demo its past: dev is bare, prod and stage were installed by
-// k3deck, and test by a playbook.
-func buildDemoFleet(hosts *sim.Fleet, dir string) error {
-	s, err := openSimulated(Options{Inventory: inventory.Options{Dir: dir, ExtraVars: []string{"k3deck_readonly=false"}}}, hosts, dir)
+// badRelease is a change to stage that fails at once, and leaves a revision to roll back from.
+const badRelease = `{"helm_releases": [{"name": "front", "namespace": "shop", "repository": "https://charts.example.com", "chart": "web", "version": "2.0.0",
+	"values": {"message": "Hello from stage", "password": "correct-horse", "image": {"tag": "missing"}}, "timeout": "1ms"}]}`
+
+// applyToDemo returns how the run ended, or as err why it did not start.
+func applyToDemo(hosts *sim.Fleet, dir string, request ApplyRequest, extraVars ...string) (outcome, err error) {
+	s, err := openSimulated(Options{Inventory: inventory.Options{Dir: dir, ExtraVars: append(extraVars, "k3deck_readonly=false")}}, hosts, dir)
 	if err != nil {
+		return nil, err
+	}
+	plan, err := s.PlanApply(context.Background(), request)
+	if err != nil {
+		return nil, err
+	}
+	run, err := plan.Start(context.Background(), "")
+	if err != nil {
+		return nil, err
+	}
+	return run.Wait(), nil
+}
+
+// buildDemoFleet gives the demo its past: dev is bare, prod and stage were installed by
+// k3deck, and test by a playbook. Cilium is well on prod, and sick on stage.
+func buildDemoFleet(hosts *sim.Fleet, dir string) error {
+	for _, request := range []ApplyRequest{{Cluster: "prod", Limit: "masters", Only: []string{"prepare", "k3s"}}, {Cluster: "prod"}, {Cluster: "stage"}} {
+		if err := errors.Join(applyToDemo(hosts, dir, request)); err != nil {
+			return err
+		}
+	}
+	if _, err := applyToDemo(hosts, dir, ApplyRequest{Cluster: "stage"}, badRelease); err != nil {
 		return err
 	}
-	for _, request := range []ApplyRequest{{Cluster: "prod", Limit: "masters"}, {Cluster: "prod"}, {Cluster: "stage"}} {
-		plan, err := s.PlanApply(context.Background(), request)
-		if err != nil {
-			return err
-		}
-		run, err := plan.Start(context.Background(), "")
-		if err != nil {
-			return err
-		}
-		if err := run.Wait(); err != nil {
-			return err
-		}
-	}
+	hosts.Host("stage-worker-01", "192.0.2.121").FailCiliumController("sync-host-ips", "cannot update the BPF map cilium_ipcache: no space left on device")
 
 	const version = "v1.33.4+k3s1"
 	hosts.Host("prod-master-01", "203.0.113.11").Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 5, MinAvailable: 4})

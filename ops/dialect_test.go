@@ -147,7 +147,7 @@ func TestLint(t *testing.T) {
 		{"no-load-balancer", report.Note, "s1", "k3s_config: {disable: servicelb}", "no address"},
 		{"flannel-and-cilium", report.Error, "s1", "cilium_version: 1.18.2", "--flannel-backend=none"},
 		{"two-kube-proxies", report.Warning, "s1", cilium + "cilium_values: {kubeProxyReplacement: true}", "--disable-kube-proxy"},
-		{"cilium-api-address", report.Error, "s1", cilium + "cilium_values: {k8sServiceHost: 127.0.0.1, k8sServicePort: 6443}", "6444"},
+		{"cilium-api-address", report.Error, "s1 a1", cilium + "cilium_values: {k8sServiceHost: 127.0.0.1, k8sServicePort: 6443}", "6444"},
 		{"cilium-untested", report.Warning, "s1", strings.Replace(cilium, "1.18", "1.15", 1), "up to Kubernetes 1.29"},
 		{"needs-facts", report.Note, "s1", `k3s_config: {node-ip: "{{ ansible_default_ipv4.address }}"}`, "plan"},
 		{"broken", report.Error, "s1", "a: [", "all.yaml"},

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/kube"
@@ -74,8 +73,7 @@ func (s *Session) observeServers(ctx context.Context, name string) (*target, *k3
 	if err != nil {
 		return nil, nil, err
 	}
-	servers := slices.DeleteFunc(t.members, func(m *k3s.Member) bool { return m.Role != inventory.RoleServer })
-	return t, k3s.Observe(ctx, t.Name, servers, s.edges), nil
+	return t, k3s.Observe(ctx, t.Name, t.servers(), s.edges), nil
 }
 
 func (s *Session) access(ctx context.Context, name string, findings *finding.List) (*target, *k3s.Cluster, k3s.Access, error) {

@@ -10,7 +10,9 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
+	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/node"
 	"github.com/k3deck/k3deck/ops/report"
@@ -25,6 +27,11 @@ func (s *Session) Lint() []report.Finding {
 			findings.AddError(report.Error, "broken", "", cluster.Err)
 		} else if cluster.Kind == inventory.KindK3s {
 			s.lintCluster(cluster, &findings)
+		} else if cluster.Kind == inventory.KindKubeconfig {
+			if _, err := s.loginOf(cluster); err != nil { // it may be meant for another machine
+				findings.AddError(report.Warning, "kubeconfig", "", err)
+			}
+			s.lintAddOns(cluster, nil, &findings)
 		}
 	}
 	for _, problem := range fleet.Lint() {
@@ -64,21 +71,39 @@ func (s *Session) lintCluster(cluster *inventory.Cluster, findings *finding.List
 		findings.AddError(report.Error, "bad-value", "", err)
 	}
 	k3s.Lint(cluster, source, members, findings)
+	s.lintAddOns(cluster, k3s.WantedNetwork(source, members), findings)
+}
+
+func (s *Session) lintAddOns(cluster *inventory.Cluster, network *k3s.Network, findings *finding.List) {
+	decoded := func(err error) bool {
+		if errors.Is(err, inventory.ErrNeedsFacts) {
+			findings.AddError(report.Note, "needs-facts", "", err).Fix("`k3deck plan` checks it")
+		} else if err != nil {
+			findings.AddError(report.Error, "bad-value", "", err)
+		}
+		return err == nil
+	}
+	if wanted, err := s.decodeCilium(cluster); decoded(err) {
+		cilium.Lint(wanted, network, findings)
+	}
+	if releases, err := s.decodeReleases(cluster); decoded(err) {
+		helm.Lint(releases, findings)
+	}
 }
 
 // ownVariables are read outside the features.
-var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node"}
+var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node", helm.Variable}
 
 // k3sLooking matches the variables of k3deck and of the public k3s roles.
 var k3sLooking = regexp.MustCompile(`(?i)^(k3s_|k3deck_|kube_vip_|metal_lb_|cilium_|calico_|flannel_|extra_(args|manifests|install_envs)$|` +
 	`(cluster_cidr|service_cidr|api_port|cluster_context|kubeconfig|user_kubectl|manage_firewall|use_external_database|systemd_dir|system_timezone|` +
-	`proxmox_lxc_configure|helm_releases|flux|awx|proxmox|proxmox_vm|eks)$)`)
+	`proxmox_lxc_configure|flux|awx|proxmox|proxmox_vm|eks)$)`)
 
 var identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 
 // lintNames finds the variables that look as if they count, and do not.
 func lintNames(host *inventory.Node, findings *finding.List) {
-	known := slices.Concat(ownVariables, node.Variables, k3s.Variables(inventory.RoleServer), k3s.Variables(inventory.RoleAgent))
+	known := slices.Concat(ownVariables, cilium.Variables, node.Variables, k3s.Variables(inventory.RoleServer), k3s.Variables(inventory.RoleAgent))
 	used := usedByTemplates(host, known)
 	for _, names := range k3s.Alternatives(host.Role) {
 		winner := k3s.FirstSet(host, names...)

@@ -12,18 +12,21 @@ import (
 
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
+	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/run"
 	"github.com/k3deck/k3deck/ops/report"
 )
 
 // repeats has the operations that only do what is left when they are run again.
-var repeats = map[string]string{"apply": "apply", "destroy": "destroy", "drain": "node drain", "remove": "node remove", "restore": "snapshot restore"}
+var repeats = map[string]string{"apply": "apply", "destroy": "destroy", "drain": "node drain", "remove": "node remove", "restore": "snapshot restore", "cilium upgrade": "cilium upgrade"}
 
 // draft is a plan while an operation puts it together.
 type draft struct {
 	operation string
 	target    *target
+	// cluster is nil for one that was made elsewhere, which has a lease for its lock.
 	cluster   *k3s.Cluster
+	lease     *kube.Lease
 	phases    []run.Phase
 	findings  finding.List
 	losses    []string
@@ -36,7 +39,7 @@ type draft struct {
 // Plan is an operation that is bound to the cluster as it was observed.
 type Plan struct {
 	session *Session
-	cluster *k3s.Cluster
+	hangUp  func()
 	phases  []run.Phase
 	shown   report.Plan
 	// readOnly is why nothing may be changed, or nil.
@@ -51,16 +54,22 @@ func (s *Session) newPlan(ctx context.Context, d draft) (*Plan, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	lock := &run.Lock{Servers: run.OnHosts(d.cluster.Servers()), Verify: d.cluster.Unchanged}
+	var lock *run.Lock
+	var hangUp func()
+	if d.cluster == nil {
+		lock, hangUp = &run.Lock{Servers: map[string]run.Keeper{"its API": d.lease}}, d.lease.Client.Close
+	} else {
+		lock, hangUp = &run.Lock{Servers: run.OnHosts(d.cluster.Servers()), Verify: d.cluster.Unchanged}, d.cluster.Close
+		for _, m := range d.cluster.Members {
+			for _, warning := range m.Route.Warnings {
+				d.findings.Add(report.Warning, "ssh-option", m.Name, "%s", warning)
+			}
+		}
+	}
 	if d.noLock {
 		lock = nil
 	}
-	for _, m := range d.cluster.Members {
-		for _, warning := range m.Route.Warnings {
-			d.findings.Add(report.Warning, "ssh-option", m.Name, "%s", warning)
-		}
-	}
-	return &Plan{session: s, cluster: d.cluster, phases: d.phases, lock: lock, aftermath: d.aftermath, readOnly: s.cleanError(s.refuseIfReadOnly(d.target.Cluster)), shown: s.cleanPlan(report.Plan{
+	return &Plan{session: s, hangUp: hangUp, phases: d.phases, lock: lock, aftermath: d.aftermath, readOnly: s.cleanError(s.refuseIfReadOnly(d.target.Cluster)), shown: s.cleanPlan(report.Plan{
 		Cluster: d.target.Name, Operation: d.operation, Steps: run.Describe(d.phases),
 		Findings: mergeRepeats(d.findings), Losses: d.losses, NeedsName: d.needsName, Route: d.route,
 	})}, nil
@@ -119,7 +128,7 @@ func (p *Plan) Start(ctx context.Context, confirmName string) (*Run, error) {
 	s := p.session
 	started, err := run.Start(ctx, run.Config{
 		Plan: p.shown, Phases: p.phases, Journals: s.journals, Clean: s.secrets.Clean, Attended: s.options.Ask != nil,
-		Lock: p.lock, Finish: p.cluster.Close, Aftermath: p.aftermath, Repeat: repeats[p.shown.Operation],
+		Lock: p.lock, Finish: p.hangUp, Aftermath: p.aftermath, Repeat: repeats[p.shown.Operation],
 		Attachable: !s.Simulated(), Hindrance: s.agentGone, UseAgent: s.useAgent,
 	})
 	if err != nil {

@@ -28,6 +28,9 @@ import (
 // Options say where the inventory is, and how its hosts are reached.
 type Options struct {
 	Inventory inventory.Options
+	// Kubeconfig and Context, if either is set, stand in for an inventory: the session has the one
+	// cluster of that context. The defaults are kubectl's file, and its current context.
+	Kubeconfig, Context string
 	// SSHConfig replaces ~/.ssh/config.
 	SSHConfig string
 	// AcceptNewHostKeys records unknown host keys without asking. A changed key is always refused.
@@ -54,6 +57,8 @@ type Session struct {
 	// agentGone and useAgent are nil for a simulated fleet.
 	agentGone func() string
 	useAgent  func(socket string)
+	// login is set where a kubeconfig stands in for the inventory.
+	login *kube.Login
 	// workDir is where the paths in requests start. "" is the current folder.
 	workDir string
 	// demoDir holds all files of a simulated fleet. It is empty for a real one.
@@ -64,7 +69,11 @@ type Session struct {
 // error is inventory.ErrNotFound.
 func Open(options Options) (*Session, error) {
 	s := newSession(options, userDir("XDG_STATE_HOME", ".local/state"))
-	if err := s.Reload(); err != nil {
+	load := s.Reload
+	if options.Kubeconfig != "" || options.Context != "" {
+		load = s.loadLogin
+	}
+	if err := load(); err != nil {
 		return nil, err
 	}
 	pool := sshhost.NewPool(sshhost.Options{
@@ -186,7 +195,9 @@ func (s *Session) k3sCluster(name string) (*inventory.Cluster, error) {
 		return nil, errors.New("this session has no inventory")
 	}
 	cluster, err := s.fleet.Load().Cluster(name)
-	if err == nil && cluster.Kind != inventory.KindK3s {
+	if err == nil && cluster.Kind == inventory.KindKubeconfig {
+		err = fmt.Errorf("%s is reached by a kubeconfig, and has no hosts; status, plan, apply, cilium and helm work on it", cluster.Name)
+	} else if err == nil && cluster.Kind != inventory.KindK3s {
 		err = fmt.Errorf("%s is a cluster of kind %s; k3deck manages only k3s clusters, whose inventory lists hosts", cluster.Name, cluster.Kind)
 	}
 	return cluster, err

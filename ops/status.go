@@ -22,6 +22,9 @@ const (
 // Status asks every host and the API once. Trouble on the hosts is in the
 // result; an error is a fault in the inventory.
 func (s *Session) Status(ctx context.Context, cluster string) (report.Status, error) {
+	if other := s.elsewhere(cluster); other != nil {
+		return s.statusElsewhere(ctx, other)
+	}
 	t, err := s.target(cluster, "")
 	if err != nil {
 		return report.Status{}, s.cleanError(err)
@@ -35,6 +38,9 @@ func (s *Session) Status(ctx context.Context, cluster string) (report.Status, er
 // changes, until ctx ends. A slow host holds no other up. Only the first look at
 // each host may ask a question.
 func (s *Session) Watch(ctx context.Context, cluster string, update func(report.Status)) error {
+	if other := s.elsewhere(cluster); other != nil {
+		return s.watchElsewhere(ctx, other.Name, update)
+	}
 	t, err := s.target(cluster, "")
 	if err != nil {
 		return s.cleanError(err)
@@ -47,15 +53,23 @@ func (s *Session) Watch(ctx context.Context, cluster string, update func(report.
 	}
 	workers.Go(func() { w.followAPI(ctx) })
 
-	for last := (report.Status{}); ; {
-		if status := s.cleanStatus(w.snapshot().Status(t.source)); !reflect.DeepEqual(status, last) {
-			last = status
-			update(status)
-		}
+	for update = onChange(update); ; {
+		update(s.cleanStatus(w.snapshot().Status(t.source)))
 		select {
 		case <-w.changed:
 		case <-ctx.Done():
 			return nil
+		}
+	}
+}
+
+// onChange drops the updates that repeat the last.
+func onChange[T any](update func(T)) func(T) {
+	var last *T
+	return func(value T) {
+		if last == nil || !reflect.DeepEqual(value, *last) {
+			last = &value
+			update(value)
 		}
 	}
 }

@@ -87,6 +87,11 @@ func (s *Session) resolvedTarget(ctx context.Context, name, limit string) (*targ
 	if err != nil || len(t.waiting) == 0 {
 		return t, err
 	}
+	return t, t.gatherFacts(ctx)
+}
+
+// gatherFacts asks the hosts, and reads the variables again.
+func (t *target) gatherFacts(ctx context.Context) error {
 	facts := map[string]map[string]any{}
 	failures := map[*k3s.Member]error{}
 	var mu sync.Mutex
@@ -103,9 +108,9 @@ func (s *Session) resolvedTarget(ctx context.Context, name, limit string) (*targ
 	}
 	all.Wait()
 	t.Cluster = t.WithFacts(facts)
-	err = t.decode()
+	err := t.decode()
 	for m, cause := range t.waiting {
 		m.Unresolved = cmp.Or(failures[m], cause)
 	}
-	return t, err
+	return err
 }

@@ -161,7 +161,10 @@ func (s *Session) PlanUpgrade(ctx context.Context, request UpgradeRequest) (*Pla
 	upgrade := cluster.PlanUpgrade(ctx, t.source, options, &d.findings)
 	d.phases, d.route = upgrade.Phases, upgrade.Route
 	d.offerBatch(request.Rolling)
-	s.planVersionEdit(&d, upgrade.Target, request.WriteVersion)
+	s.markCiliumOnRoute(ctx, &d)
+	if upgrade.Target != t.source.Version && !slices.ContainsFunc(d.findings, func(f report.Finding) bool { return f.ID == "downgrade" }) {
+		s.planVersionEdit(&d, k3sVersion, upgrade.Target, request.WriteVersion)
+	}
 
 	again := []string{"upgrade", t.Name, "--to", upgrade.Target}
 	if request.Limit != "" {

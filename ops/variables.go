@@ -14,6 +14,9 @@ func (s *Session) Changed() bool { return s.fleet.Load().Changed() }
 // Reload reads the inventory again. Connections stay, and so do plans and runs,
 // with the inventory that they were made from. On an error nothing changes.
 func (s *Session) Reload() error {
+	if s.login != nil {
+		return nil
+	}
 	fleet, err := inventory.Load(s.options.Inventory)
 	if err == nil {
 		s.setFleet(fleet)

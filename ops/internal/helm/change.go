@@ -188,11 +188,19 @@ var nextSteps = [][2]string{
 	{"gave up after", "mend that, or allow a longer timeout"},
 }
 
-func explain(err error, state string) error {
-	cause := oneLine(err)
+// Failure is a change that did not succeed.
+type Failure struct {
+	Cause string
+	// state says how the release was left.
+	state string
+}
+
+func explain(err error, state string) error { return &Failure{Cause: oneLine(err), state: state} }
+
+func (f *Failure) Error() string {
 	var next string
-	if i := slices.IndexFunc(nextSteps, func(step [2]string) bool { return strings.Contains(cause, step[0]) }); i >= 0 {
+	if i := slices.IndexFunc(nextSteps, func(step [2]string) bool { return strings.Contains(f.Cause, step[0]) }); i >= 0 {
 		next = nextSteps[i][1]
 	}
-	return fmt.Errorf("%s; %s\n%s", cause, state, cmp.Or(next, "mend the cause, and run it again"))
+	return fmt.Sprintf("%s; %s\n%s", f.Cause, f.state, cmp.Or(next, "mend the cause, and run it again"))
 }

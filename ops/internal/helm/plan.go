@@ -195,12 +195,12 @@ func (c Cluster) MayChange(live *Release, choices Choices, at inventory.Position
 	return true
 }
 
-// NoteUnlisted reports the releases that k3deck installed and the inventory no longer has. except is another stage's.
-func NoteUnlisted(wanted []Wanted, all Releases, except *Release, findings *finding.List) {
+// NoteUnlisted reports the releases that k3deck installed and the inventory no longer has. except tells another stage's.
+func NoteUnlisted(wanted []Wanted, all Releases, except func(*Release) bool, findings *finding.List) {
 	for _, id := range sortedKeys(all.ByID) {
 		r := all.ByID[id]
 		_, managed := all.Managers[id]
-		if r != except && r.Installed() && !managed && r.Last.Labels[revisionLabel] != "" && !slices.ContainsFunc(wanted, func(w Wanted) bool { return w.ID() == id }) {
+		if !except(r) && r.Installed() && !managed && r.Last.Labels[revisionLabel] != "" && !slices.ContainsFunc(wanted, func(w Wanted) bool { return w.ID() == id }) {
 			findings.Add(report.Note, "helm-unlisted", "", "%s: k3deck installed it, and %s no longer lists it, so it is left alone", id, Variable).
 				Fix("to uninstall it, list it with state: absent")
 		}

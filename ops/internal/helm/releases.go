@@ -133,6 +133,16 @@ func (c Cluster) Observe(ctx context.Context, namespaces ...string) (all Release
 	return all, err
 }
 
+// Look reads one release. It is nil if there is none.
+func (c Cluster) Look(ctx context.Context, namespace, name string) (*Release, error) {
+	var stored []corev1.Secret
+	err := c.API(ctx, func(client *kube.Client) (err error) {
+		stored, err = storedRevisions(ctx, client, "owner=helm,status!=superseded,name="+name, namespace)
+		return err
+	})
+	return c.gather(stored)[namespace+"/"+name], err
+}
+
 // storedRevisions is newest first.
 func storedRevisions(ctx context.Context, client *kube.Client, selector string, namespaces ...string) (stored []corev1.Secret, err error) {
 	for _, namespace := range namespaces {

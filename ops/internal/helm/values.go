@@ -38,10 +38,21 @@ func (v Values) Get(path string) any {
 	return at
 }
 
+// Has also holds for a value that is null.
+func (v Values) Has(path string) bool {
+	table := v
+	if i := strings.LastIndex(path, "."); i >= 0 {
+		inner, _ := v.Get(path[:i]).(map[string]any)
+		table, path = inner, path[i+1:]
+	}
+	_, has := table[path]
+	return has
+}
+
 // Text is Get as text.
 func (v Values) Text(path string) string {
 	if value := v.Get(path); value != nil {
-		return fmt.Sprint(value)
+		return fmt.Sprint(whole(value))
 	}
 	return ""
 }

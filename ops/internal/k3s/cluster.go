@@ -171,7 +171,35 @@ func ObserveHosts(ctx context.Context, members []*Member, secrets *secret.Masker
 
 // Observe asks all hosts, and then the API.
 func Observe(ctx context.Context, name string, members []*Member, edges Edges) *Cluster {
-	c := NewCluster(name, ObserveHosts(ctx, members, edges.Secrets), edges)
+	return NewCluster(name, ObserveHosts(ctx, members, edges.Secrets), edges).withNodes(ctx)
+}
+
+// ObserveMajority is Observe for servers, of which it waits only a moment for
+// the rest once most of them run in one cluster. Nothing may be changed on that evidence.
+func ObserveMajority(ctx context.Context, name string, servers []*Member, edges Edges) *Cluster {
+	const moment = 500 * time.Millisecond
+	hostsCtx, enough := context.WithCancel(ctx)
+	defer enough()
+	observed, votes := make([]*Member, len(servers)), map[string]int{}
+	var counting sync.Mutex
+	var all sync.WaitGroup
+	for i, m := range servers {
+		all.Go(func() {
+			if observed[i] = m.Observe(hostsCtx, edges.Secrets); observed[i].Err != nil || !observed[i].Live.running() {
+				return
+			}
+			counting.Lock()
+			defer counting.Unlock()
+			if votes[observed[i].Live.Identity]++; votes[observed[i].Live.Identity] == len(servers)/2+1 {
+				time.AfterFunc(moment, enough)
+			}
+		})
+	}
+	all.Wait()
+	return NewCluster(name, observed, edges).withNodes(ctx)
+}
+
+func (c *Cluster) withNodes(ctx context.Context) *Cluster {
 	if c.Identity != "" {
 		c.Nodes, c.APIErr = c.api.nodes(ctx)
 	}

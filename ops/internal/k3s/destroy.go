@@ -16,8 +16,12 @@ import (
 	"github.com/k3deck/k3deck/ops/report"
 )
 
-//go:embed uninstall.sh
-var uninstallScript string
+var (
+	//go:embed uninstall.sh
+	uninstallScript string
+	//go:embed killall.sh
+	killAllScript string
+)
 
 const (
 	uninstallTimeout  = 10 * time.Minute
@@ -27,7 +31,7 @@ const (
 // UninstallCall removes k3s and all of its data from a host. unitName may be empty.
 func UninstallCall(binary, unitName, dataDir string, hadData bool) remote.Call {
 	return remote.Call{
-		Script: remote.Script{Name: "k3s-uninstall", Body: uninstallScript}, Timeout: uninstallTimeout,
+		Script: remote.Script{Name: "k3s-uninstall", Body: killAllScript + uninstallScript}, Timeout: uninstallTimeout,
 		Args: []string{binary, unitName, dataDir, map[bool]string{true: "yes", false: "no"}[hadData]},
 	}
 }
@@ -122,9 +126,14 @@ func (c *Cluster) uninstallStep(m *Member, findings *finding.List) []run.Step {
 	if !live.installed() {
 		title = "Remove what is left of k3s"
 	}
+	diff := fmt.Sprintf("- %s\n- %s\n- /etc/rancher/k3s\n", binary, live.dataDir)
+	if live.facts.Has("cilium-links") {
+		diff = "- Cilium's links and firewall rules, first\n" + diff
+		findings.Add(report.Warning, "cilium-links", m.Name, "stopping k3s under Cilium can cut a host off the network, so Cilium's links and firewall rules are cleared first").
+			Fix("should the host stop answering all the same, reboot it from its console, and run this again")
+	}
 	return []run.Step{{
-		Name: "uninstall", Title: title, Disruptive: true, Timeout: run.Unbounded,
-		Diff: fmt.Sprintf("- %s\n- %s\n- /etc/rancher/k3s\n", binary, live.dataDir),
+		Name: "uninstall", Title: title, Diff: diff, Disruptive: true, Timeout: run.Unbounded,
 		Do: func(ctx context.Context, task *run.Task) error {
 			c.api.leaving(m)
 			return node.Exec(ctx, task, m.Host, UninstallCall(binary, live.unit().Name, live.dataDir, live.joined()))

@@ -11,9 +11,7 @@ case $1 in
     systemctl -q disable "$unit"
     systemctl stop "$unit"
     # Containers of a newer release must not outlive the way back.
-    if [ -f "${binary%/*}/k3s-killall.sh" ]; then
-      K3S_DATA_DIR=$data sh "${binary%/*}/k3s-killall.sh" >/dev/null 2>&1 </dev/null || true
-    fi
+    kill_all "${binary%/*}/k3s-killall.sh" "$data"
     if [ -f "$6" ]; then
       mv -f "$6" "$binary"
       ! command -v restorecon >/dev/null || restorecon "$binary"

@@ -43,7 +43,7 @@ func Lint(cluster *inventory.Cluster, source Source, members []*Member, findings
 	}
 	if first != nil {
 		lintRanges(first.Wanted.settings, members, findings)
-		lintNetwork(cluster, source, first.Wanted.settings, findings)
+		lintLoadBalancer(cluster, first.Wanted.settings, findings)
 		lintPlainServers(cluster, len(servers) > 1 && !external, members, findings)
 	}
 }
@@ -121,44 +121,19 @@ func lintRanges(all settings, members []*Member, findings *finding.List) {
 	}
 }
 
-// lintNetwork finds the traps of playbooks that put Cilium on k3s.
-func lintNetwork(cluster *inventory.Cluster, source Source, all settings, findings *finding.List) {
-	cilium, values := cluster.Var("cilium_version"), cluster.Var("cilium_values")
-	flannel := all.effective("flannel-backend") != "none"
-	if cilium.Defined() && flannel {
-		findings.Add(report.Error, "flannel-and-cilium", "", "Cilium is asked for, but k3s's own network is still on").
-			At(cilium.Position()).Fix("give the servers --flannel-backend=none and --disable-network-policy")
+func lintLoadBalancer(cluster *inventory.Cluster, all settings, findings *finding.List) {
+	balanced := cluster.Var("cilium_l2", "metal_lb_ip_range", "kube_vip_lb_ip_range", "cilium_bgp_lb_cidr").Defined()
+	for _, feature := range []string{"l2announcements", "bgpControlPlane"} {
+		on, _ := cluster.Var("cilium_values").Get(feature).Get("enabled").Bool()
+		balanced = balanced || on
 	}
-	text := func(value inventory.Value) string {
-		plain, _ := value.Text()
-		return plain
+	releases, _ := cluster.Var("helm_releases").List()
+	for _, release := range releases {
+		chart, _ := release.Get("chart").Text()
+		balanced = balanced || strings.Contains(chart, "metallb") || strings.Contains(chart, "kube-vip")
 	}
-	if replacement := values.Get("kubeProxyReplacement"); text(replacement) == "true" && !all.on("disable-kube-proxy") {
-		findings.Add(report.Warning, "two-kube-proxies", "", "Cilium replaces kube-proxy, but k3s still runs its own").
-			At(replacement.Position()).Fix("give the servers --disable-kube-proxy")
-	}
-	host, apiPort := values.Get("k8sServiceHost"), values.Get("k8sServicePort")
-	if slices.Contains([]string{"127.0.0.1", "localhost"}, text(host)) && text(apiPort) == all.effective("https-listen-port") {
-		findings.Add(report.Error, "cilium-api-address", "", "agents have no API on loopback port %s, so Cilium cannot start on them", text(apiPort)).
-			At(apiPort.Position()).Fix("use port 6444, which every node has")
-	}
-	balanced := cluster.Var("cilium_l2", "metal_lb_ip_range", "kube_vip_lb_ip_range", "cilium_bgp_lb_cidr").Defined() ||
-		text(values.Get("l2announcements").Get("enabled")) == "true" || text(values.Get("bgpControlPlane").Get("enabled")) == "true"
 	if all.has(setting{Key: "disable", Value: "servicelb"}) && !balanced {
 		findings.Add(report.Note, "no-load-balancer", "", "servicelb is off and the inventory names nothing in its place, so LoadBalancer Services get no address").
-			At(all.find("disable").At).Fix("install MetalLB, or Cilium with L2 announcements, a pool and a policy")
+			At(all.find("disable").At).Fix("set cilium_l2, or install MetalLB")
 	}
-	if newest, known := ciliumTestedUpTo[minorOf(text(cilium))]; known && isVersion(source.Version) && versionNumbers(source.Version)[1] > newest {
-		findings.Add(report.Warning, "cilium-untested", "", "Cilium %s is tested only up to Kubernetes 1.%d, and k3s is %s", minorOf(text(cilium)), newest, source.Version).
-			At(cilium.Position()).Fix("raise cilium_version with k3s_version, one minor at a time")
-	}
-}
-
-// ciliumTestedUpTo is the newest Kubernetes minor in each Cilium minor's own tests.
-// Those of 1.17, 1.19 and 1.20 are from third parties' quotes of its documentation.
-var ciliumTestedUpTo = map[string]int{"1.15": 29, "1.16": 30, "1.17": 32, "1.18": 33, "1.19": 35, "1.20": 36}
-
-func minorOf(version string) string {
-	parts := strings.Split(strings.TrimPrefix(version, "v"), ".")
-	return strings.Join(parts[:min(2, len(parts))], ".")
 }

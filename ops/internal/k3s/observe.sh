@@ -103,6 +103,7 @@ done
 }
 
 ! change_running || say changing
+[ ! -e /sys/class/net/cilium_host ] || say cilium-links
 # Where k3s runs, its ports are its own.
 if [ -z "$running" ]; then
   cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk '$4 == "0A" { sub(/.*:/, "", $2); print "listening", $2 }'

@@ -33,7 +33,7 @@ const (
 
 // HaltCall does one of the verbs of halt.sh.
 func HaltCall(args ...string) remote.Call {
-	return remote.Call{Script: remote.Script{Name: "k3s-halt", Body: haltScript}, Timeout: uninstallTimeout, Args: args}
+	return remote.Call{Script: remote.Script{Name: "k3s-halt", Body: killAllScript + haltScript}, Timeout: uninstallTimeout, Args: args}
 }
 
 // checkNotRestoring: half way through a restore, starting a server could bring the old data back beside the new.

@@ -5,7 +5,7 @@ bin=${binary%/*}
 export K3S_DATA_DIR="$data"
 ! change_running || fail "a change is at work on this host; plan again when it has ended"
 
-# These scripts trace every command. Only what else they say is worth a pane's room.
+# The uninstaller traces every command. Only what else it says is worth a pane's room.
 quietly() {
   quiet_status=0
   quiet_output=$(sh "$1" 2>&1 </dev/null) || quiet_status=$?
@@ -13,7 +13,7 @@ quietly() {
   return $quiet_status
 }
 
-[ ! -f "$bin/k3s-killall.sh" ] || quietly "$bin/k3s-killall.sh" || true
+kill_all "$bin/k3s-killall.sh" "$data"
 
 if [ -n "$unit" ] || [ "$had_data" = yes ]; then
   # These folders are deleted below, which would reach through a mount into the volume.
@@ -42,6 +42,8 @@ fi
 rm -f "$data/agent/images/"k3s-airgap-images-*
 rmdir "$data/agent/images" "$data/agent" 2>/dev/null || true
 rm -rf /etc/rancher/k3s /etc/rancher/node "$STATE"
+# With this left, the host's next k3s would be Ready before it has a network.
+rm -f /etc/cni/net.d/05-cilium.conf /etc/cni/net.d/05-cilium.conflist
 for link in "$bin/kubectl" "$bin/crictl" "$bin/ctr"; do
   case $(readlink "$link" || true) in k3s | "$binary") rm -f "$link" ;; esac
 done

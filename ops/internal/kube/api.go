@@ -57,6 +57,9 @@ func Get[T any](ctx context.Context, get func(context.Context, string, metav1.Ge
 	return found, nil
 }
 
+// Forbidden reports a request that this user may not make.
+func Forbidden(err error) bool { return apierrors.IsForbidden(err) }
+
 // Version is the API server's.
 func (c *Client) Version(ctx context.Context) (*version.Info, error) {
 	return Call(ctx, discovery.NewDiscoveryClient(c.api.Discovery().RESTClient()).ServerVersionWithContext)

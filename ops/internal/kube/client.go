@@ -92,10 +92,10 @@ func newClient(connect Connector, host remote.Host, login *rest.Config) (*Client
 	return c, err
 }
 
-// Typed is the client for Kubernetes' own kinds. Bound its calls with Request.
+// Typed is the client for Kubernetes' own kinds. Bound its calls with Call, Get or List.
 func (c *Client) Typed() kubernetes.Interface { return c.api }
 
-// Dynamic is the client for any kind. Bound its calls with Request.
+// Dynamic is the client for any kind. Bound its calls likewise.
 func (c *Client) Dynamic() dynamic.Interface { return c.dynamic }
 
 // Config lets a library make clients of its own, over the same connection.

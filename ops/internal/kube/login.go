@@ -26,6 +26,8 @@ import (
 type Login struct {
 	// Context is the name of the kubeconfig's context, if there is one.
 	Context string
+	// Namespace is that context's.
+	Namespace string
 	// LockNamespace holds the Lease.
 	LockNamespace string
 
@@ -169,7 +171,7 @@ func LoadLogin(file, context string, orCurrent bool) (Login, error) {
 	if config.ExecProvider != nil {
 		config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, "k3deck has the terminal; log in with that program first"
 	}
-	return Login{Context: context, LockNamespace: "kube-system", config: config}, nil
+	return Login{Context: context, Namespace: cmp.Or(all.Contexts[context].Namespace, "default"), LockNamespace: "kube-system", config: config}, nil
 }
 
 // Secrets lists what must never be shown.

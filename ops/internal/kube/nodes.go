@@ -22,6 +22,8 @@ type Node struct {
 	Name    string
 	Version string
 	Address string
+	Kernel  string
+	Arch    string
 	Ready   bool
 	// Silent means that the kubelet has stopped reporting.
 	Silent bool
@@ -48,6 +50,7 @@ const ownLabelsAnnotation = "k3deck.io/labels.v1"
 func trim(node *corev1.Node) Node {
 	n := Node{
 		Name: node.Name, Version: node.Status.NodeInfo.KubeletVersion, Cordoned: node.Spec.Unschedulable,
+		Kernel: node.Status.NodeInfo.KernelVersion, Arch: node.Status.NodeInfo.Architecture,
 		Server: node.Labels["node-role.kubernetes.io/control-plane"] == "true",
 		Etcd:   node.Labels["node-role.kubernetes.io/etcd"] == "true",
 		Labels: node.Labels, Taints: node.Spec.Taints, Cordon: cordonOf(node), allocatable: resourcesOf(node.Status.Allocatable),

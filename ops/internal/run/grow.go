@@ -48,9 +48,9 @@ func (p *Part) Done() {
 }
 
 // Abort ends a part that is still open: as failed if it had begun, or else as skipped.
-func (p *Part) Abort(cause string) {
+func (p *Part) Abort() {
 	if p.state == report.Running {
-		p.set(report.Failed, cause)
+		p.set(report.Failed, p.title+": gave up waiting for "+p.task.waiting)
 	}
 	p.set(report.Skipped, p.title+": skipped")
 }

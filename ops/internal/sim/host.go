@@ -16,7 +16,9 @@ import (
 // Hardware is what a host is, as opposed to what is on its disk.
 type Hardware struct {
 	// Machine is what `uname -m` prints.
-	Machine   string
+	Machine string
+	// Kernel is what `uname -r` prints. Empty means a recent one.
+	Kernel    string
 	NoSystemd bool
 	// Offline hosts cannot reach the release server.
 	Offline   bool

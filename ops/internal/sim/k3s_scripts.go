@@ -81,6 +81,9 @@ func (h *Host) observeK3s(in *invocation) error {
 	if h.changing {
 		in.Say("changing", "")
 	}
+	if h.ciliumLinks {
+		in.Say("cilium-links", "")
+	}
 	for _, port := range h.hardware.Listening {
 		if h.k3s.state == "" {
 			in.Say("listening", fmt.Sprintf("%04X", port))

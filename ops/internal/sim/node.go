@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -69,7 +70,7 @@ func (h *Host) writeFiles(in *invocation) error {
 }
 
 func (h *Host) observeNode(in *invocation) error {
-	in.Say("uname", "Linux 6.1.0 "+h.hardware.Machine)
+	in.Say("uname", "Linux "+cmp.Or(h.hardware.Kernel, "6.1.0")+" "+h.hardware.Machine)
 	if !h.hardware.NoSystemd {
 		in.Say("systemd", "")
 	}

@@ -1,0 +1,11 @@
+cilium_version: 1.17.4
+
+helm_releases:
+  - name: front
+    namespace: shop
+    repository: https://charts.example.com
+    chart: web
+    version: 1.1.0
+    values:
+      message: Hello from stage
+      password: "{{ lookup('env', 'FRONT_PASSWORD') | default('correct-horse', true) }}"

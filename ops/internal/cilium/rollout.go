@@ -1,0 +1,254 @@
+package cilium
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/k3deck/k3deck/ops/internal/kube"
+	"github.com/k3deck/k3deck/ops/internal/run"
+)
+
+// A pod that has crashed this often during a wait will not come up. One or two are usual on a new cluster.
+const maxCrashes = 3
+
+// rollout is the wait for Cilium's pods. Unlike Helm's, it shows a node at a time, and is not held up by a dead node.
+type rollout struct {
+	Cluster
+	namespace   string
+	name, title string
+	// patience bounds the time without progress, so a large cluster needs no more of it than a small one.
+	patience time.Duration
+	// daemonSets and deployments are waited for, as far as they exist. The first DaemonSet must.
+	daemonSets, deployments []string
+	// excused has the Nodes that were in trouble before.
+	excused []string
+}
+
+func (c Cluster) rollout(namespace, name, title string, patience time.Duration) rollout {
+	return rollout{Cluster: c, namespace: namespace, name: name, title: title, patience: patience,
+		daemonSets: []string{agentName, envoyName}, deployments: slices.DeleteFunc(slices.Clone(componentNames), func(name string) bool { return name == agentName || name == envoyName })}
+}
+
+// orBack is for a change that is taken back if it fails: Helm's second wait is the rollback's.
+func (r rollout) orBack(title string) func(context.Context, *run.Task) error {
+	return func(ctx context.Context, task *run.Task) error {
+		err := r.wait(ctx, task)
+		r.name, r.title = r.name+"-back", title
+		return err
+	}
+}
+
+// progress is how far one wait has come.
+type progress struct {
+	rollout
+	task  *run.Task
+	hosts map[string]string
+	// open has the Nodes that are not done, and ended the others.
+	open     map[string]*run.Part
+	ended    map[string]bool
+	restarts map[string]int
+}
+
+func (r rollout) wait(ctx context.Context, task *run.Task) (err error) {
+	p := &progress{rollout: r, task: task, open: map[string]*run.Part{}, ended: map[string]bool{}, restarts: map[string]int{}}
+	if r.Hosts != nil {
+		p.hosts = r.Hosts()
+	}
+	for finished := false; !finished && err == nil; {
+		before := len(p.ended)
+		err = task.Await(ctx, r.patience, func(ctx context.Context) (string, error) {
+			what, err := p.look(ctx)
+			if finished = what == ""; len(p.ended) > before {
+				what = "" // which starts the time anew
+			}
+			return what, err
+		})
+	}
+	for _, part := range p.open {
+		part.Abort()
+	}
+	return err
+}
+
+func (p *progress) look(ctx context.Context) (waitingFor string, err error) {
+	now, err := p.observe(ctx, p.namespace)
+	var hashes map[string]string
+	if err == nil {
+		hashes, err = p.currentHashes(ctx)
+	}
+	if err != nil {
+		return fmt.Sprintf("the Kubernetes API (%v)", err), nil
+	}
+	lead := now.workloads[p.daemonSets[0]]
+	for _, name := range p.daemonSets {
+		if set := now.workloads[name]; lead == nil || set != nil && !set.begun {
+			return "the DaemonSet " + name + " to be taken up", nil
+		}
+	}
+	covered := 0
+	for _, n := range now.nodes.Sorted() {
+		hasPod := lead.podOn(n.Name) != nil
+		if hasPod || n.Silent {
+			covered++
+		}
+		if hasPod && p.open[n.Name] == nil && !p.ended[n.Name] {
+			p.open[n.Name] = p.task.Part(cmp.Or(p.hosts[n.Name], n.Name), p.name, p.title)
+		}
+	}
+	var waits, queued []string
+	for _, name := range slices.Sorted(maps.Keys(p.open)) {
+		what, begun, err := p.lookAtNode(now, hashes, name)
+		switch {
+		case err != nil:
+			p.open[name].ShowWaiting(what)
+			return "", fmt.Errorf("on %s, %w", name, err)
+		case begun && what != "":
+			p.open[name].ShowWaiting(what)
+			waits = append(waits, fmt.Sprintf("%s on %s", what, name))
+		case what != "":
+			queued = append(queued, fmt.Sprintf("%s on %s", what, name))
+		}
+	}
+	if covered < lead.desired {
+		queued = append(queued, "the DaemonSet "+lead.Name+" to make its pods")
+	}
+	deployments, err := p.lookAtDeployments(now)
+	return cmp.Or(slices.Concat(waits, queued, deployments)...), err
+}
+
+// lookAtNode ends the Node's part if nothing is left to wait for. begun is false until the rollout has come to the Node.
+func (p *progress) lookAtNode(now running, hashes map[string]string, name string) (what string, begun bool, err error) {
+	part := p.open[name]
+	end := func() {
+		delete(p.open, name)
+		p.ended[name] = true
+	}
+	n, exists := now.nodes[name]
+	if !exists || n.Silent || slices.Contains(p.excused, name) {
+		p.task.Logf("not waiting for %s, which is down or was in trouble before", name)
+		part.Abort()
+		end()
+		return "", false, nil
+	}
+	for _, setName := range p.daemonSets {
+		set := now.workloads[setName]
+		if set == nil {
+			continue
+		}
+		switch pod := set.podOn(name); {
+		case pod == nil && len(set.pods) >= set.desired: // it does not select the Node
+		case pod == nil || pod.DeletionTimestamp != nil:
+			return "a new " + setName + " pod", true, nil
+		case pod.Labels[appsv1.ControllerRevisionHashLabelKey] != hashes[setName]:
+			return "its turn", setName != p.daemonSets[0], nil
+		case !kube.PodReady(pod):
+			return fmt.Sprintf("pod %s (%s)", pod.Name, kube.PodTrouble(pod)), true, p.crashing(pod)
+		}
+	}
+	if !n.Ready {
+		return "the Node to be Ready (" + n.Reason + ")", true, nil
+	}
+	part.Done()
+	end()
+	return "", true, nil
+}
+
+func (p *progress) lookAtDeployments(now running) (waits []string, err error) {
+	alive := len(slices.DeleteFunc(now.nodes.Sorted(), func(n kube.Node) bool { return n.Silent }))
+	for _, name := range p.deployments {
+		w := now.workloads[name]
+		if w == nil {
+			continue
+		}
+		// An operator needs a node of its own, and one on a dead node is not moved.
+		wanted, ready, why := min(w.desired, alive), 0, ""
+		for _, pod := range w.pods {
+			switch state, trouble := now.judgePod(pod); {
+			case now.nodes[pod.Spec.NodeName].Silent || slices.Contains(p.excused, pod.Spec.NodeName):
+				wanted = max(1, wanted-1)
+			case kube.PodReady(pod):
+				ready++
+			case state != "" && pod.DeletionTimestamp == nil:
+				err = cmp.Or(err, p.crashing(pod))
+				if why = fmt.Sprintf(" (pod %s: %s)", pod.Name, trouble); pod.Spec.NodeName != "" {
+					ready = -len(w.pods) // old pods that are ready must not hide a new one that is not
+				}
+			}
+		}
+		if !w.begun || w.updated < wanted || ready < wanted {
+			waits = append(waits, "the Deployment "+w.Name+why)
+		}
+	}
+	return waits, err
+}
+
+func (p *progress) crashing(pod *corev1.Pod) error {
+	first, seen := p.restarts[pod.Name]
+	if !seen {
+		p.restarts[pod.Name] = kube.Restarts(pod)
+	} else if kube.Restarts(pod) >= max(first+1, maxCrashes) {
+		return fmt.Errorf("pod %s keeps crashing (%s)", pod.Name, kube.PodTrouble(pod))
+	}
+	return nil
+}
+
+// currentHashes has, for each DaemonSet, the label of the pods that are up to date.
+func (r rollout) currentHashes(ctx context.Context) (hashes map[string]string, err error) {
+	err = r.API(ctx, func(client *kube.Client) error {
+		revisions, err := kube.List(ctx, client.Typed().AppsV1().ControllerRevisions(r.namespace).List, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		hashes = map[string]string{}
+		slices.SortFunc(revisions.Items, func(a, b appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+		for _, revision := range revisions.Items {
+			if owner := metav1.GetControllerOf(&revision); owner != nil && owner.Kind == "DaemonSet" {
+				hashes[owner.Name] = revision.Labels[appsv1.ControllerRevisionHashLabelKey]
+			}
+		}
+		return nil
+	})
+	return hashes, err
+}
+
+// joinStep waits until a host that has just joined has its agent.
+func (c Cluster) joinStep(host, namespace string, patience time.Duration) run.Step {
+	return run.Step{Name: "ready", Title: "Wait until Cilium runs and the node is Ready", Timeout: run.Unbounded, Do: func(ctx context.Context, task *run.Task) error {
+		var name string
+		for node, itsHost := range c.Hosts() {
+			if itsHost == host {
+				name = node
+			}
+		}
+		p := progress{restarts: map[string]int{}}
+		return task.Await(ctx, patience, func(ctx context.Context) (string, error) {
+			var n *kube.Node
+			var pods *corev1.PodList
+			if err := c.API(ctx, func(client *kube.Client) (err error) {
+				if n, err = client.Node(ctx, name); err == nil {
+					pods, err = kube.List(ctx, client.Typed().CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: "k8s-app=" + agentName, FieldSelector: "spec.nodeName=" + name})
+				}
+				return err
+			}); err != nil {
+				return fmt.Sprintf("the Kubernetes API (%v)", err), nil
+			}
+			switch {
+			case n == nil || len(pods.Items) == 0:
+				return "the node to get an agent", nil
+			case !kube.PodReady(&pods.Items[0]):
+				return fmt.Sprintf("pod %s (%s)", pods.Items[0].Name, kube.PodTrouble(&pods.Items[0])), p.crashing(&pods.Items[0])
+			case !n.Ready:
+				return "the Node to be Ready (" + n.Reason + ")", nil
+			}
+			return "", nil
+		})
+	}}
+}
