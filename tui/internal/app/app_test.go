@@ -175,7 +175,7 @@ func TestQuittingDuringARunAsks(t *testing.T) {
 
 func TestAPastRunOpensInPanes(t *testing.T) {
 	d := startDemo(t, fast)
-	d.press("j", "2")
+	d.press("j", "4")
 	d.await("apply ✓ done")
 	d.press("enter")
 	d.expect("prod › apply", "enter zoom")

@@ -54,6 +54,7 @@ func (m *model) Init() tea.Cmd { return tea.Batch(m.top().Init(), m.questions, m
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmds []tea.Cmd
+	top := m.top()
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
 		if msg.Width > 0 && msg.Height > 0 { // a serial console reports no size
@@ -74,12 +75,20 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if reloaded, ok := msg.(screen.ReloadedMsg); ok {
 			m.header.clusters = reloaded.Clusters
 		}
-		cmds = append(cmds, m.tracker.Update(msg), m.reloader.update(m.look, msg))
-		for _, open := range slices.Concat(m.screens, m.dialogs) {
-			cmds = append(cmds, m.follow(open, open.Update(msg)))
-		}
+		cmds = append(cmds, m.tracker.Update(msg), m.reloader.update(m.look, msg), m.tellAll(msg))
+	}
+	if m.top() != top {
+		cmds = append(cmds, m.tellAll(screen.FrontMsg{Screen: m.top()}))
 	}
 	return m, tea.Batch(cmds...)
+}
+
+func (m *model) tellAll(msg tea.Msg) tea.Cmd {
+	var cmds []tea.Cmd
+	for _, open := range slices.Concat(m.screens, m.dialogs) {
+		cmds = append(cmds, m.follow(open, open.Update(msg)))
+	}
+	return tea.Batch(cmds...)
 }
 
 // separate splits letters that arrived together, as they do over a slow link.

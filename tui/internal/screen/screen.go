@@ -62,6 +62,9 @@ type Next struct {
 // AskMsg brings a question that no key asked for.
 type AskMsg struct{ Dialog Screen }
 
+// FrontMsg says which screen has come to the front. A dialog does not count.
+type FrontMsg struct{ Screen Screen }
+
 // ReloadedMsg says that the inventory's files have changed. With an Err, the old inventory stays in use.
 type ReloadedMsg struct {
 	Clusters []report.Cluster

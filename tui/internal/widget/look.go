@@ -46,6 +46,20 @@ func NewLook(theme themes.Theme, isTerminal bool, getenv func(string) string) Lo
 	return look
 }
 
+// Flow is Join on as many lines as the parts need. No part is split.
+func (l Look) Flow(width int, parts ...string) []string {
+	lines := []string{""}
+	for _, part := range parts {
+		last := &lines[len(lines)-1]
+		if joined := l.Join(*last, part); *last == "" || part == "" || Width(joined) <= width {
+			*last = joined
+		} else {
+			lines = append(lines, part)
+		}
+	}
+	return lines
+}
+
 // Join puts a separator between the parts that are not empty.
 func (l Look) Join(parts ...string) string {
 	var kept []string

@@ -55,6 +55,36 @@ func (l Look) NodeState(node report.NodeStatus) string {
 	return style(glyph + " " + node.State)
 }
 
+// Health tells the verdict on a part of Cilium by glyph, word and colour.
+func (l Look) Health(health report.Health) string {
+	glyph, style := l.Glyphs.Pending, l.Muted
+	switch health {
+	case report.HealthOK:
+		glyph, style = l.Glyphs.Healthy, l.Good
+	case report.HealthWarning:
+		glyph, style = l.Glyphs.Warning, l.Warning
+	case report.HealthError:
+		glyph, style = l.Glyphs.Failed, l.Bad
+	case report.HealthAsking:
+		glyph = l.Glyphs.Waiting
+	}
+	return style(glyph + " " + string(health))
+}
+
+// ReleaseState tells the state of a Helm release by glyph, word and colour.
+func (l Look) ReleaseState(state string) string {
+	glyph, style := l.Glyphs.Warning, l.Warning
+	switch state {
+	case "deployed":
+		glyph, style = l.Glyphs.Healthy, l.Good
+	case "failed":
+		glyph, style = l.Glyphs.Failed, l.Bad
+	case "superseded", "uninstalled", report.ReleaseNotInstalled:
+		glyph, style = l.Glyphs.Pending, l.Muted
+	}
+	return style(glyph + " " + state)
+}
+
 // NodeNote is what explains a node's state.
 func NodeNote(node report.NodeStatus) string { return cmp.Or(node.Error, node.Note) }
 

@@ -65,6 +65,8 @@ type Row struct {
 	Marked bool
 	// Search is what the filter looks at, if the cells were cut.
 	Search string
+	// Header replaces the table's. Rows that follow each other with the same one are a section.
+	Header []string
 }
 
 // Table is rows with a cursor and a filter.
@@ -76,6 +78,8 @@ type Table struct {
 
 	rows                 []Row
 	cursor, offset, page int
+	// clipped says that the last View left rows out.
+	clipped bool
 }
 
 // SetRows replaces the rows with those that pass the filter.
@@ -109,24 +113,25 @@ func (t *Table) Press(msg tea.KeyMsg) {
 	t.cursor = NewMotion().Move(msg, t.cursor, t.page, len(t.rows)-1)
 }
 
-// View returns the header and the rows in sight.
+// View returns the rows in sight, below the header of each section.
 func (t *Table) View(look Look, focused bool, width, height int) []string {
 	const gutter = 2 // the cursor and the mark
-	if len(t.rows) == 0 && t.Filter.Active() {
+	if t.clipped = false; len(t.rows) == 0 && t.Filter.Active() {
 		return []string{look.Muted("No match.")}
 	}
-	cells := [][]string{t.Header}
-	for _, row := range t.rows {
-		cells = append(cells, row.Cells)
-	}
-	widths := columnWidths(cells, width-gutter)
+	t.scroll(height)
 	var lines []string
-	if t.Header != nil {
-		lines = append(lines, spaces(gutter)+look.Muted(alignRow(look, t.Header, widths)))
-	}
-	t.page = max(1, height-len(lines))
-	t.offset = max(0, t.cursor-t.page+1, min(t.offset, t.cursor, len(t.rows)-t.page))
-	for i := t.offset; i < min(len(t.rows), t.offset+t.page); i++ {
+	var widths []int
+	for i := t.offset; i < len(t.rows); i++ {
+		if i > t.cursor && t.span(t.offset, i) > height {
+			t.clipped = true
+			break
+		}
+		if header := t.header(i); i == t.offset || t.startsSection(i) {
+			if widths = t.widths(header, width-gutter); header != nil {
+				lines = append(lines, spaces(gutter)+look.Muted(alignRow(look, header, widths)))
+			}
+		}
 		row, cursor, mark := slices.Clone(t.rows[i].Cells), " ", " "
 		if i == t.cursor && focused {
 			cursor, row[0] = look.Strong(look.Accent(look.Glyphs.Cursor)), look.Strong(look.Accent(row[0]))
@@ -141,10 +146,59 @@ func (t *Table) View(look Look, focused bool, width, height int) []string {
 	return lines
 }
 
+func (t *Table) header(i int) []string {
+	if t.rows[i].Header != nil {
+		return t.rows[i].Header
+	}
+	return t.Header
+}
+
+func (t *Table) startsSection(i int) bool { return i > 0 && !slices.Equal(t.header(i), t.header(i-1)) }
+
+// span is the number of lines that the rows from first to last take.
+func (t *Table) span(first, last int) int {
+	lines := last - first + 1
+	for i := first; i <= last; i++ {
+		if t.header(i) != nil && (i == first || t.startsSection(i)) {
+			lines++
+		}
+	}
+	return lines
+}
+
+// scroll moves as little as will show the cursor and leave no lines unused.
+func (t *Table) scroll(height int) {
+	if t.offset = max(0, t.cursor-height, min(t.offset, t.cursor)); len(t.rows) == 0 {
+		return
+	}
+	for t.offset < t.cursor && t.span(t.offset, t.cursor) > height {
+		t.offset++
+	}
+	for t.offset > 0 && t.span(t.offset-1, len(t.rows)-1) <= height {
+		t.offset--
+	}
+	t.page, t.clipped = max(1, height+1-t.span(t.offset, t.offset)), t.offset > 0
+}
+
+// widths lines up the sections whose headers differ only in their first column.
+func (t *Table) widths(header []string, width int) []int {
+	var cells [][]string
+	for i, row := range t.rows {
+		other := t.header(i)
+		if len(other) != len(header) || header != nil && !slices.Equal(other[1:], header[1:]) {
+			continue
+		}
+		if cells = append(cells, row.Cells); i == 0 || t.startsSection(i) {
+			cells = append(cells, other)
+		}
+	}
+	return columnWidths(cells, width)
+}
+
 // Footer shows the filter and, if not every row was in sight, the position.
 func (t *Table) Footer(look Look) string {
 	position := ""
-	if len(t.rows) > t.page {
+	if t.clipped {
 		position = look.Muted(fmt.Sprintf("%d of %d", t.cursor+1, len(t.rows)))
 	}
 	return look.Join(t.Filter.View(look), position)

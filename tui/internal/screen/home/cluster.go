@@ -1,7 +1,6 @@
 package home
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,22 +15,10 @@ import (
 // cluster is what is known of one cluster: first its inventory, then its live state.
 type cluster struct {
 	report.Cluster
-	status   report.Status
-	watching *watch
-	marks    map[string]bool
-	tunnel   *tunnel
-}
-
-// watch keeps only the newest status, so a slow screen never holds up ops.
-type watch struct {
-	cluster *cluster
-	cancel  context.CancelFunc
-	newest  chan report.Status
-}
-
-type statusMsg struct {
-	watch  *watch
-	status report.Status
+	status  report.Status
+	watcher screen.Watcher[report.Status]
+	marks   map[string]bool
+	tunnel  *tunnel
 }
 
 func newCluster(from report.Cluster) *cluster {
@@ -47,46 +34,45 @@ func (c *cluster) watch(env screen.Env) tea.Cmd {
 	if c.Error != "" {
 		return nil
 	}
-	c.stopWatching()
-	ctx, cancel := context.WithCancel(env.Ctx)
-	w := &watch{cluster: c, cancel: cancel, newest: make(chan report.Status, 1)}
-	c.watching = w
-	return tea.Batch(w.next, func() tea.Msg {
-		defer close(w.newest)
-		if err := env.Session.Watch(ctx, c.Name, w.offer); err != nil && ctx.Err() == nil {
-			w.offer(report.Status{Findings: []report.Finding{{Severity: report.Error, Message: err.Error(), Fix: "press ctrl+r to try again"}}})
-		}
+	return c.watcher.Start(env.Ctx, c.Name, env.Session.Watch)
+}
+
+// update takes in a status of this cluster, and waits for the next. For any other message it returns nil.
+func (c *cluster) update(msg tea.Msg) tea.Cmd {
+	next := c.watcher.Update(msg)
+	if next == nil {
 		return nil
-	})
-}
-
-func (c *cluster) stopWatching() {
-	if c.watching != nil {
-		c.watching.cancel()
-		c.watching = nil
 	}
+	c.status = c.watcher.Value
+	if err := c.watcher.Err; err != nil {
+		c.status.Findings = []report.Finding{{Severity: report.Error, Message: err.Error(), Fix: "press ctrl+r to try again"}}
+	}
+	return next
 }
 
-func (w *watch) offer(status report.Status) {
-	for {
-		select {
-		case w.newest <- status:
-			return
-		default:
+// hasHosts is false for a cluster that is reached by its API alone.
+func (c *cluster) hasHosts() bool { return len(c.Nodes) > 0 }
+
+// size is the number of the inventory's hosts or, without any, of the API's Nodes.
+func (c *cluster) size() int {
+	if c.hasHosts() {
+		return len(c.Nodes)
+	}
+	return len(c.status.Nodes)
+}
+
+func (c *cluster) bareNodes() int {
+	bare := 0
+	for _, node := range c.status.Nodes {
+		if node.Service == report.ServiceNotInstalled {
+			bare++
 		}
-		select {
-		case <-w.newest:
-		default:
-		}
 	}
+	return bare
 }
 
-func (w *watch) next() tea.Msg {
-	if status, ok := <-w.newest; ok {
-		return statusMsg{w, status}
-	}
-	return nil
-}
+// bare reports whether no host has k3s.
+func (c *cluster) bare() bool { return c.hasHosts() && c.bareNodes() == len(c.Nodes) }
 
 // lists reports whether the inventory has the node. The API may know others.
 func (c *cluster) lists(name string) bool {
@@ -108,24 +94,23 @@ func (c *cluster) marked() []string {
 
 // health sums the cluster up in a glyph and a few cells.
 func (c *cluster) health(look widget.Look) string {
-	ready, bare := 0, 0
+	ready := 0
 	for _, node := range c.status.Nodes {
 		if node.Healthy() {
 			ready++
 		}
-		if node.Service == report.ServiceNotInstalled {
-			bare++
-		}
 	}
-	g, count := look.Glyphs, fmt.Sprintf(" %d/%d", ready, len(c.Nodes))
+	g, count := look.Glyphs, fmt.Sprintf(" %d/%d", ready, c.size())
 	switch {
 	case c.Error != "":
 		return look.Bad(g.Failed + " broken")
+	case !c.hasHosts() && c.size() == 0 && len(c.status.Findings) == 0:
+		return look.Muted(g.Waiting + count)
 	case slices.ContainsFunc(c.status.Nodes, func(n report.NodeStatus) bool { return n.State == widget.Connecting }):
 		return look.Muted(g.Waiting + count)
 	case c.status.Healthy():
 		return look.Good(g.Healthy + count)
-	case bare == len(c.Nodes):
+	case c.bare():
 		return look.Muted(g.Pending + " bare")
 	case ready == 0:
 		return look.Bad(g.Failed + count)

@@ -21,22 +21,6 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
-// tab is a table about one cluster. To add one, implement this and list it in New.
-type tab interface {
-	name() string
-	table() *widget.Table
-	// load is called when the tab is shown, and when what it shows may have changed.
-	load() tea.Cmd
-	rows(*cluster) []widget.Row
-	// empty is shown in place of a table with no rows.
-	empty(c *cluster, width int) []string
-	// detail tells more of the selected row.
-	detail(c *cluster, width int) []string
-	keys(*cluster) []key.Binding
-	// update gets the keys that match its own, and every other message. With those, c may be nil.
-	update(c *cluster, msg tea.Msg) screen.Next
-}
-
 // Model is the screen.
 type Model struct {
 	env      screen.Env
@@ -47,18 +31,23 @@ type Model struct {
 	tab      tab
 	// inTab says that keys move in the tab, not in the list of clusters.
 	inTab bool
+	// covered says that another screen is in front.
+	covered bool
+	sight   sight
 	// reloadErr is why the inventory in use is older than its files.
 	reloadErr error
 }
 
 // New builds the screen from the inventory alone.
 func New(env screen.Env, tracker *live.Tracker) *Model {
-	m := &Model{env: env, tracker: tracker, list: widget.Table{KeepCursor: true}, tabs: []tab{newNodesTab(env, tracker), newRunsTab(env, tracker)}}
+	m := &Model{env: env, tracker: tracker, list: widget.Table{KeepCursor: true}}
+	m.tabs = []tab{newNodesTab(env, tracker), newCiliumTab(env, tracker), newAddonsTab(env, tracker), newRunsTab(env, tracker)}
 	for _, from := range env.Session.Clusters() {
 		m.clusters = append(m.clusters, newCluster(from))
 	}
 	m.tab, m.inTab = m.tabs[0], len(m.clusters) == 1
-	m.fillTables()
+	m.fillList()
+	m.fillTab()
 	return m
 }
 
@@ -69,8 +58,10 @@ func (m *Model) Close() {
 	}
 }
 
-func (m *Model) Init() tea.Cmd {
-	cmds := []tea.Cmd{m.tab.load()}
+func (m *Model) Init() tea.Cmd { return tea.Batch(m.watchAll(), m.syncSight()) }
+
+func (m *Model) watchAll() tea.Cmd {
+	var cmds []tea.Cmd
 	for _, c := range m.clusters {
 		cmds = append(cmds, c.watch(m.env))
 	}
@@ -112,6 +103,8 @@ func (m *Model) keys() keyMap {
 	c := m.selected()
 	usable, latest := c != nil && c.Error == "", m.tracker.Latest(m.list.Selected())
 	idle := usable && !m.tracker.Running(c.Name)
+	hosts := usable && c.hasHosts()
+	tabUpgrades := slices.ContainsFunc(m.tabKeys(), func(binding key.Binding) bool { return slices.Contains(binding.Keys(), "U") })
 	var digits []string
 	for i := range m.tabs {
 		digits = append(digits, strconv.Itoa(i+1))
@@ -120,13 +113,13 @@ func (m *Model) keys() keyMap {
 	tabs.SetHelp("1-"+digits[len(digits)-1], "choose a tab")
 	return keyMap{
 		apply:        widget.When(idle, widget.Bind("apply", "a")),
-		upgrade:      widget.When(idle, widget.Bind("upgrade", "U")),
-		snapshots:    widget.When(usable, widget.Bind("snapshots", "S")),
-		certificates: widget.When(usable, widget.Bind("certificates", "C")),
-		destroy:      widget.When(idle, widget.Bind("destroy", "D")),
+		upgrade:      widget.When(idle && hosts && !tabUpgrades, widget.Bind("upgrade", "U")),
+		snapshots:    widget.When(hosts, widget.Bind("snapshots", "S")),
+		certificates: widget.When(hosts, widget.Bind("certificates", "C")),
+		destroy:      widget.When(idle && hosts, widget.Bind("destroy", "D")),
 		viewRun:      widget.When(latest != nil, widget.Bind("view run", "v")),
-		kubeconfig:   widget.When(usable, kubeconfig.Key()),
-		tunnel:       widget.When(usable && !c.tunnelled(), widget.Bind("tunnel", "t")),
+		kubeconfig:   widget.When(hosts, kubeconfig.Key()),
+		tunnel:       widget.When(hosts && !c.tunnelled(), widget.Bind("tunnel", "t")),
 		closeTunnel:  widget.When(c != nil && c.tunnelled(), widget.Bind("close tunnel", "t")),
 		open:         widget.When(!m.inTab && c != nil, widget.Bind("open", "enter")),
 		back:         widget.When(m.inTab && !m.focused().Filter.Active(), screen.Back()),
@@ -155,15 +148,21 @@ func (m *Model) Keys() []key.Binding {
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
-	defer m.fillTables()
+	next := m.update(msg)
+	// The filter may have moved the selection, which decides what the tab shows.
+	m.fillList()
+	next.Cmd = tea.Batch(next.Cmd, m.syncSight())
+	m.fillTab()
+	return next
+}
+
+func (m *Model) update(msg tea.Msg) screen.Next {
 	switch msg := msg.(type) {
 	case tea.KeyMsg:
 		return m.press(msg)
-	case statusMsg:
-		if c := msg.watch.cluster; c.watching == msg.watch {
-			c.status = msg.status
-			return screen.Next{Cmd: msg.watch.next}
-		}
+	case screen.FrontMsg:
+		_, details := msg.Screen.(detailsPage)
+		m.covered = msg.Screen != m && !details
 	case tunnelMsg:
 		msg.tunnel.open, msg.tunnel.err = msg.open, msg.err
 	case live.StartedMsg:
@@ -171,7 +170,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 			// Marks that outlived their run would narrow the next one unnoticed.
 			clear(c.marks)
 		}
-		return screen.Next{Cmd: m.tab.load()}
+		return screen.Next{Cmd: m.refreshTab()}
 	case live.AttachedMsg:
 		if msg.Err != nil {
 			return screen.Next{Open: page.New(m.env.Look, m.list.Selected(), "run "+msg.ID, page.Error(m.env.Look, msg.Err))}
@@ -179,11 +178,16 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 		return screen.Next{Open: plan.LiveRun(m.env, m.tracker, msg.Run)}
 	case live.EndedMsg:
 		if c := m.find(msg.Run.Progress.Plan.Cluster); c != nil {
-			return screen.Next{Cmd: tea.Batch(m.tab.load(), c.watch(m.env))}
+			return screen.Next{Cmd: tea.Batch(m.refreshTab(), c.watch(m.env))}
 		}
 	case screen.ReloadedMsg:
 		return screen.Next{Cmd: m.reload(msg)}
 	default:
+		for _, c := range m.clusters {
+			if next := c.update(msg); next != nil {
+				return screen.Next{Cmd: next}
+			}
+		}
 		return m.tab.update(m.selected(), msg)
 	}
 	return screen.Next{}
@@ -203,7 +207,7 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 	case key.Matches(msg, keys.viewRun):
 		return screen.Next{Open: plan.LiveRun(m.env, m.tracker, m.tracker.Latest(c.Name))}
 	case key.Matches(msg, keys.upgrade):
-		return screen.Next{Open: upgrade.New(m.env, m.tracker, c.Name, c.limit())}
+		return screen.Next{Open: upgrade.K3s(m.env, m.tracker, c.Name, c.limit())}
 	case key.Matches(msg, keys.snapshots):
 		return screen.Next{Open: snapshots.New(m.env, m.tracker, c.Name)}
 	case key.Matches(msg, keys.certificates):
@@ -220,9 +224,8 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 		m.inTab = !m.inTab
 	case key.Matches(msg, keys.tabs):
 		m.tab, m.inTab = m.tabs[msg.Runes[0]-'1'], true
-		return screen.Next{Cmd: m.tab.load()}
 	case key.Matches(msg, keys.refresh):
-		return screen.Next{Cmd: m.Init()}
+		return screen.Next{Cmd: tea.Batch(m.watchAll(), m.refreshTab())}
 	default:
 		m.focused().Press(msg)
 	}

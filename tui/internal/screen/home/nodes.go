@@ -29,9 +29,11 @@ func newNodesTab(env screen.Env, tracker *live.Tracker) *nodesTab {
 	return &nodesTab{env: env, look: env.Look, tracker: tracker, nodes: widget.Table{Header: []string{"NODE", "STATE", "ROLE", "VERSION", "ADDRESS", "NOTE"}}}
 }
 
-func (t *nodesTab) name() string         { return "Nodes" }
-func (t *nodesTab) table() *widget.Table { return &t.nodes }
-func (t *nodesTab) load() tea.Cmd        { return nil }
+func (t *nodesTab) name() string          { return "Nodes" }
+func (t *nodesTab) table() *widget.Table  { return &t.nodes }
+func (t *nodesTab) show(*cluster) tea.Cmd { return nil }
+func (t *nodesTab) hide()                 {}
+func (t *nodesTab) summary(int) []string  { return nil }
 
 func (t *nodesTab) rows(c *cluster) []widget.Row {
 	var rows []widget.Row
@@ -46,6 +48,9 @@ func (t *nodesTab) rows(c *cluster) []widget.Row {
 func (t *nodesTab) empty(c *cluster, width int) []string {
 	if c.Error != "" {
 		return page.Error(t.look, errors.New(c.Error))(width)
+	}
+	if !c.watcher.Heard {
+		return []string{t.look.Muted("Asking the API.")}
 	}
 	return []string{t.look.Muted("No nodes to show.")}
 }
@@ -80,7 +85,7 @@ func (t *nodesTab) keyMap(c *cluster) nodeKeys {
 		cordon:     widget.When(some && idle, widget.Bind("cordon", "c")),
 		uncordon:   widget.When(some && idle, widget.Bind("uncordon", "u")),
 		drain:      widget.When(some && idle, widget.Bind("drain", "r")),
-		menu:       widget.When(idle && (some || t.nodes.Selected() != ""), widget.Bind("more", "m")),
+		menu:       widget.When(idle && c.hasHosts() && (some || t.nodes.Selected() != ""), widget.Bind("more", "m")),
 		mark:       widget.When(listed, widget.Bind("mark", " ")),
 		clearMarks: widget.When(len(c.marks) > 0, widget.Bind("clear marks", `ctrl+\`)),
 		details:    widget.When(t.nodes.Selected() != "" || c.Error != "", widget.Bind("details", "enter")),

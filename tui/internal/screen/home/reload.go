@@ -25,7 +25,7 @@ func (m *Model) reload(msg screen.ReloadedMsg) tea.Cmd {
 		clusters = append(clusters, c)
 	}
 	for _, old := range m.clusters {
-		old.stopWatching()
+		old.watcher.Stop()
 		old.closeTunnel()
 		if m.tracker.Running(old.Name) && !slices.ContainsFunc(clusters, func(c *cluster) bool { return c.Name == old.Name }) {
 			// Its run must stay within reach.
@@ -33,5 +33,5 @@ func (m *Model) reload(msg screen.ReloadedMsg) tea.Cmd {
 		}
 	}
 	m.clusters = clusters
-	return m.Init()
+	return m.watchAll()
 }

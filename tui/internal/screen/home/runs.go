@@ -39,8 +39,11 @@ func newRunsTab(env screen.Env, tracker *live.Tracker) *runsTab {
 	return &runsTab{env: env, tracker: tracker, runs: widget.Table{Header: []string{"STARTED", "WHAT", "STATE", "TOOK", "OUTCOME"}}}
 }
 
-func (t *runsTab) name() string         { return "Runs" }
-func (t *runsTab) table() *widget.Table { return &t.runs }
+func (t *runsTab) name() string          { return "Runs" }
+func (t *runsTab) table() *widget.Table  { return &t.runs }
+func (t *runsTab) show(*cluster) tea.Cmd { return t.load() }
+func (t *runsTab) hide()                 {}
+func (t *runsTab) summary(int) []string  { return nil }
 
 func (t *runsTab) load() tea.Cmd {
 	t.loads++

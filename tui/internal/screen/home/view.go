@@ -13,13 +13,16 @@ import (
 // listChrome is what a row of the cluster list needs besides the name.
 const listChrome = widget.BoxColumns + len("> ") + len("  x broken")
 
-func (m *Model) fillTables() {
+func (m *Model) fillList() {
 	var rows []widget.Row
 	for _, c := range m.clusters {
 		rows = append(rows, widget.Row{Key: c.Name, Cells: []string{c.Name, c.health(m.env.Look)}})
 	}
 	m.list.SetRows(rows)
-	rows = nil
+}
+
+func (m *Model) fillTab() {
+	var rows []widget.Row
 	if c := m.selected(); c != nil {
 		rows = m.tab.rows(c)
 	}
@@ -43,7 +46,7 @@ func (m *Model) View(width, height int) []string {
 	tabs, details := widget.Box{Title: m.tabTitles(), Focused: m.inTab}, widget.Box{}
 	if c != nil {
 		tabs.Lines, tabs.Footer = m.tabLines(c, width-listWidth-widget.BoxColumns, topHeight-widget.BoxRows)
-		details.Title = look.Join(look.Strong(c.Name), widget.Count(len(c.Nodes), "node"), c.K3sVersion)
+		details.Title = look.Join(look.Strong(c.Name), widget.Count(c.size(), "node"), c.K3sVersion)
 		details.Lines = look.Head(m.details(c, width-widget.BoxColumns), detailHeight-widget.BoxRows)
 	}
 	top := widget.Beside(list.View(look, listWidth, topHeight), tabs.View(look, width-listWidth, topHeight))
@@ -69,7 +72,8 @@ func (m *Model) tabLines(c *cluster, width, height int) (lines []string, footer 
 	if table.Selected() == "" && !table.Filter.Active() {
 		return look.Head(m.tab.empty(c, width), height), ""
 	}
-	lines = table.View(look, m.inTab, width, height)
+	lines = m.tab.summary(width)
+	lines = append(lines, table.View(look, m.inTab, width, height-len(lines))...)
 	if len(c.marks) > 0 {
 		footer = look.Warning(fmt.Sprintf("%d marked", len(c.marks)))
 	}
@@ -102,18 +106,15 @@ func (c *cluster) troubles(look widget.Look, width int) []string {
 		return widget.Wrap("This cluster's inventory cannot be read. Mend it, and k3deck reads it again; the other clusters work as usual.", width)
 	}
 	lines := widget.Findings(look, c.status.Findings, nil, width)
-	bare := 0
 	for _, node := range c.status.Nodes {
-		if node.Service == report.ServiceNotInstalled {
-			bare++
-		} else if note := widget.NodeNote(node); note != "" {
+		if note := widget.NodeNote(node); note != "" && node.Service != report.ServiceNotInstalled {
 			lines = append(lines, widget.Hang(look.NodeState(node)+" ", node.Name+": "+note, widget.Plain, width)...)
 		}
 	}
-	switch {
+	switch bare := c.bareNodes(); {
 	case bare > 0:
 		lines = append(lines, widget.Wrap("k3s is not installed on "+widget.Count(bare, "node")+". Press a to see the plan; nothing changes until you confirm it.", width)...)
-	case c.status.Healthy():
+	case c.status.Healthy() && c.size() > 0:
 		lines = append(lines, look.Good(look.Glyphs.Healthy)+" Every node is Ready.")
 	}
 	return lines

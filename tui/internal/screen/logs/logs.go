@@ -1,4 +1,4 @@
-// Package logs is the screen that follows the journal of k3s on some nodes.
+// Package logs is the screen that follows a log: the journal of k3s on some nodes, or that of a pod of Cilium.
 package logs
 
 import (
@@ -18,10 +18,13 @@ import (
 
 // Model is the screen.
 type Model struct {
-	env       screen.Env
-	cluster   string
-	nodes     []string
+	env     screen.Env
+	cluster string
+	title   string
+	// names has the nodes, or the one component.
+	names     []string
 	nameWidth int
+	read      func(context.Context, func(report.NodeLine)) error
 
 	stream  *stream
 	entries []entry
@@ -50,9 +53,23 @@ type layout struct {
 
 // New returns the screen, which follows the nodes for as long as it is open.
 func New(env screen.Env, cluster string, nodes []string) *Model {
-	m := &Model{env: env, cluster: cluster, nodes: nodes}
+	request := ops.LogsRequest{Cluster: cluster, Pattern: strings.Join(nodes, ","), Follow: true}
+	m := &Model{env: env, cluster: cluster, title: "logs", names: nodes}
+	m.read = func(ctx context.Context, line func(report.NodeLine)) error {
+		return env.Session.Logs(ctx, request, line)
+	}
 	for _, node := range nodes {
 		m.nameWidth = max(m.nameWidth, widget.Width(node))
+	}
+	return m
+}
+
+// Cilium is New for one of Cilium's components, or for the agent on a Node.
+func Cilium(env screen.Env, cluster, name string) *Model {
+	request := ops.CiliumLogsRequest{Cluster: cluster, Name: name, Follow: true}
+	m := &Model{env: env, cluster: cluster, title: "cilium logs", names: []string{name}}
+	m.read = func(ctx context.Context, line func(report.NodeLine)) error {
+		return env.Session.CiliumLogs(ctx, request, line)
 	}
 	return m
 }
@@ -62,15 +79,14 @@ func (m *Model) Init() tea.Cmd {
 	s := newStream(cancel)
 	m.stream, m.entries, m.ended, m.err = s, nil, false, nil
 	m.pager, m.rows, m.drawn = widget.Pager{Tail: true}, nil, 0
-	request := ops.LogsRequest{Cluster: m.cluster, Pattern: strings.Join(m.nodes, ","), Follow: true}
 	return tea.Batch(s.next, func() tea.Msg {
-		s.end(m.env.Session.Logs(ctx, request, s.add))
+		s.end(m.read(ctx, s.add))
 		return nil
 	})
 }
 
 func (m *Model) Info() screen.Info {
-	return screen.Info{Name: "Node logs", Cluster: m.cluster, Title: "logs", Typing: m.filter.Typing}
+	return screen.Info{Name: "Live logs", Cluster: m.cluster, Title: m.title, Typing: m.filter.Typing}
 }
 
 type keyMap struct{ back, wrap, again key.Binding }
@@ -138,7 +154,7 @@ func (m *Model) draw(width int) {
 	}
 	for ; m.drawn < len(m.entries); m.drawn++ {
 		entry, prefix := &m.entries[m.drawn], ""
-		if len(m.nodes) > 1 {
+		if len(m.names) > 1 {
 			prefix = m.env.Look.NodePrefix(m.env.Look.Cut(entry.Node, width/3), min(m.nameWidth, width/3))
 		}
 		var rows []string
@@ -166,7 +182,7 @@ func (m *Model) View(width, height int) []string {
 	case len(m.entries) > 0:
 		lines = []string{look.Muted("No match.")}
 	case m.ended:
-		lines = []string{look.Muted("The journal is empty.")}
+		lines = []string{look.Muted("The log is empty.")}
 	default:
 		lines = []string{look.Muted("Waiting for the first line.")}
 	}
@@ -177,7 +193,7 @@ func (m *Model) View(width, height int) []string {
 		state = look.Warning("G follows")
 	}
 	box := widget.Box{
-		Title: look.Strong(widget.Names(m.nodes)), Lines: slices.Concat(lines, failure),
+		Title: look.Strong(widget.Names(m.names)), Lines: slices.Concat(lines, failure),
 		Footer: look.Join(m.filter.View(look), m.pager.Position(), state), Focused: true,
 	}
 	return box.View(look, width, height)

@@ -49,6 +49,12 @@ func Restore(env screen.Env, tracker *live.Tracker, cluster, snapshot string) sc
 		Plan: Choosing(ops.RestoreRequest{Cluster: cluster, Name: snapshot}, env.Session.PlanRestore)})
 }
 
+// Rollback returns the screen that takes a Helm release back to a revision or, for 0, to the last good one.
+func Rollback(env screen.Env, tracker *live.Tracker, cluster, release string, revision int) screen.Screen {
+	return New(env, tracker, Request{Cluster: cluster, Operation: "rollback", Title: "plan to roll back " + release,
+		Plan: Choosing(ops.RollbackRequest{Cluster: cluster, Release: release, Revision: revision}, env.Session.PlanRollback)})
+}
+
 // LiveRun returns the screen of a run that is followed, which can lead back to a plan.
 func LiveRun(env screen.Env, tracker *live.Tracker, followed *live.Run) screen.Screen {
 	return withRestore(env, tracker, run.Live(env, followed))

@@ -1,14 +1,10 @@
 package plan
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
-	tea "github.com/charmbracelet/bubbletea"
-
 	"github.com/k3deck/k3deck/ops/report"
-	"github.com/k3deck/k3deck/tui/internal/screen/dialog"
 	"github.com/k3deck/k3deck/tui/internal/screen/page"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
@@ -21,7 +17,7 @@ func (m *Model) View(width, height int) []string {
 	case m.err != nil:
 		lines = page.Error(look, m.err)(inner)
 	case m.plan == nil:
-		lines = []string{look.Muted("Planning: looking at every node. This changes nothing.")}
+		lines = []string{look.Muted("Planning: looking at the cluster. This changes nothing.")}
 	case m.starting && widget.IsExec(m.report):
 		lines = []string{look.Muted("Starting.")}
 	case m.starting:
@@ -58,92 +54,13 @@ func (m *Model) draw(width int) []string {
 	if slices.Contains([]string{"upgrade", "drain", "reboot", "remove"}, m.report.Operation) {
 		findings = widget.Outlook
 	}
+	route := widget.Route(look, m.report, width)
+	if slices.ContainsFunc(m.report.Route, func(hop report.Hop) bool { return hop.Before != "" }) {
+		route = append(route, widget.Hang("  ", "To upgrade Cilium, go back to its tab and press U there.", look.Muted, width)...)
+	}
 	return widget.Paragraphs(scope,
-		widget.Route(look, m.report, width),
+		route,
 		findings(look, m.report.Findings, m.choiceKey, width),
 		widget.Losses(look, m.report, width),
 		widget.StepsByNode(look, m.report, !m.hideDiffs, width))
-}
-
-func (m *Model) confirmation() *dialog.Confirm {
-	look, plan, shown := m.env.Look, m.plan, m.report
-	confirm := &dialog.Confirm{
-		Look: look, Title: "Confirm " + widget.PlanTitle(shown) + " on " + shown.Cluster,
-		Body: func(width int) []string {
-			field := func(name, text string, style widget.Style) []string {
-				return widget.Hang(look.Muted(look.Fit(name, 9)), text, style, width)
-			}
-			style := widget.Style(widget.Plain)
-			if len(widget.DisruptiveSteps(shown)) > 0 || widget.IsExec(shown) {
-				style = look.Warning
-			}
-			var chosen []string
-			if len(m.chosen) > 0 {
-				chosen = field("Chosen", strings.Join(ids(m.chosen), ", "), widget.Plain)
-			}
-			return widget.Paragraphs(slices.Concat(
-				field("Cluster", shown.Cluster, look.Strong),
-				field("Nodes", widget.Names(shown.Nodes()), widget.Plain),
-				chosen,
-				field("Effect", effect(shown), style),
-			), widget.Losses(look, shown, width))
-		},
-		Then: func(typed string) tea.Cmd {
-			m.starting = true
-			return m.tracker.Start(plan, typed)
-		},
-	}
-	if shown.NeedsName {
-		confirm.Name = shown.Cluster
-	}
-	return confirm
-}
-
-// gist says what an operation comes to, where its steps alone do not.
-func gist(plan report.Plan) string {
-	if len(plan.Route) > 0 {
-		var versions []string
-		for _, hop := range plan.Route {
-			versions = append(versions, hop.Version)
-		}
-		return "k3s goes to " + strings.Join(versions, ", then ")
-	}
-	return map[string]string{
-		"cordon":             "no new pod is placed there; those that run stay",
-		"uncordon":           "pods can be placed there again",
-		"drain":              "pods are evicted, and the nodes stay cordoned",
-		"restart":            "k3s restarts, and pods keep running",
-		"renew-certificates": "k3s restarts with new certificates, and pods keep running",
-		"reboot":             "the hosts reboot in turn",
-		"remove":             "the nodes leave the cluster",
-		"snapshot":           "the datastore is saved, with its token",
-		"restore":            "the data and the version go back to the snapshot's",
-	}[plan.Operation]
-}
-
-// effect spells out each kind of disruptive step, with the nodes that get it.
-func effect(plan report.Plan) string {
-	if widget.IsExec(plan) {
-		return strings.TrimSpace(plan.Steps[0].Title + "\n" + plan.Steps[0].Diff)
-	}
-	text := strings.TrimSpace(gist(plan) + "\n" + widget.Count(len(plan.Steps), "step"))
-	disruptive := widget.DisruptiveSteps(plan)
-	if len(disruptive) == 0 {
-		return text + "; nothing that is running is restarted or removed"
-	}
-	text += fmt.Sprintf(", %d disruptive", len(disruptive))
-	var titles []string
-	nodes := map[string][]string{}
-	for _, step := range disruptive {
-		if nodes[step.Title] == nil {
-			titles = append(titles, step.Title)
-		}
-		if !slices.Contains(nodes[step.Title], step.Node) { // a route drains a node at every hop
-			nodes[step.Title] = append(nodes[step.Title], step.Node)
-		}
-	}
-	for _, title := range titles {
-		text += "\n" + title + ": " + widget.Names(nodes[title])
-	}
-	return text
 }

@@ -44,8 +44,10 @@ func (m *Model) lastWords() (string, widget.Style) {
 	switch going := p.State == report.Running || p.State == report.Pending; {
 	case p.State == report.Done && m.live != nil && m.live.Err != nil:
 		return m.live.Err.Error(), look.Warning
-	case m.applied():
+	case m.keys().kubeconfig.Enabled():
 		return p.Plan.Cluster + " is applied: " + p.Text + ". Press K to fetch its kubeconfig.", style
+	case m.applied():
+		return p.Plan.Cluster + " is applied: " + p.Text + ".", style
 	case !p.State.Ended() && m.live == nil:
 		return "Another k3deck is running this; here is what it had recorded.", look.Warning
 	case p.State == report.Paused:
@@ -72,5 +74,8 @@ func (m *Model) wayBack() string {
 		return ""
 	}
 	command, _, _ = strings.Cut(command, "\n")
+	if !strings.Contains(command, "snapshot restore") {
+		return ""
+	}
 	return command[strings.LastIndexByte(command, ' ')+1:]
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
-// pane is one node's box.
+// pane is one node's or subject's box.
 func pane(look widget.Look, plan report.Plan, node *report.NodeProgress, selected bool, width, height int) []string {
 	draw := steps
 	if widget.IsExec(plan) {
@@ -61,6 +61,8 @@ func steps(look widget.Look, node *report.NodeProgress, width, room int) []strin
 		title := step.Title
 		if step.State == report.Skipped {
 			title = "skipped: " + title
+		} else if step.State == report.Pending && step.Deferred {
+			title += " (planned when reached)"
 		}
 		if step.State == report.Pending || step.State == report.Skipped {
 			title = look.Muted(widget.OneLine(title))

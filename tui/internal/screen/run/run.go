@@ -1,4 +1,5 @@
-// Package run is the screen of a run, live or past: one pane a node.
+// Package run is the screen of a run, live or past: one pane a node,
+// and one for each subject that is no node, such as a Helm release.
 package run
 
 import (
@@ -24,6 +25,10 @@ type Model struct {
 	progress *report.Progress
 	// live is nil for a run that was read from its journal.
 	live *live.Run
+	// hasHosts says that there is a server to fetch a kubeconfig from.
+	hasHosts bool
+	// onNodes says that the run's safe points are the ends of nodes' steps.
+	onNodes bool
 
 	filter widget.Filter
 	// picked is the node that the user moved to. Until then the first pane has the cursor.
@@ -34,7 +39,9 @@ type Model struct {
 
 // Live shows a run that is followed.
 func Live(env screen.Env, run *live.Run) *Model {
-	return &Model{env: env, progress: run.Progress, live: run}
+	plan := run.Progress.Plan
+	hasHosts := slices.ContainsFunc(env.Session.Clusters(), func(c report.Cluster) bool { return c.Name == plan.Cluster && len(c.Nodes) > 0 })
+	return &Model{env: env, progress: run.Progress, live: run, hasHosts: hasHosts, onNodes: len(plan.Nodes()) > 0}
 }
 
 // Past shows a run from its journal.
@@ -46,20 +53,21 @@ func Past(env screen.Env, journal report.Journal) *Model {
 	return &Model{env: env, progress: progress}
 }
 
-type keyMap struct{ zoom, pause, resume, stop, cancel, outcome, restore, kubeconfig, next, previous, back key.Binding }
+type keyMap struct{ zoom, pause, pauseStep, resume, stop, cancel, outcome, restore, kubeconfig, next, previous, back key.Binding }
 
 func (m *Model) keys() keyMap {
 	state := m.progress.State
 	going := m.live != nil && !state.Ended()
 	return keyMap{
 		zoom:       widget.When(m.selected() != nil, widget.Bind("zoom", "enter")),
-		pause:      widget.When(going && state == report.Running, widget.Bind("pause after this node", "p")),
+		pause:      widget.When(going && state == report.Running && m.onNodes, widget.Bind("pause after this node", "p")),
+		pauseStep:  widget.When(going && state == report.Running && !m.onNodes, widget.Bind("pause at a safe point", "p")),
 		resume:     widget.When(going && state == report.Paused, widget.Bind("resume", "p")),
 		outcome:    widget.When(state.Ended(), widget.Bind("outcome", "o")),
 		restore:    widget.When(m.Restore != nil && m.wayBack() != "", widget.Bind("restore", "R")),
 		stop:       widget.When(going && state != report.Stopping, widget.Bind("stop", "x")),
 		cancel:     widget.When(going && state == report.Stopping, widget.Bind("stop now", "x")),
-		kubeconfig: widget.When(m.applied(), kubeconfig.Key()),
+		kubeconfig: widget.When(m.applied() && m.hasHosts, kubeconfig.Key()),
 		next:       widget.Bind("next pane", "tab", "right"),
 		previous:   widget.Bind("previous pane", "shift+tab", "left"),
 		back:       widget.When(!m.filter.Active(), screen.Back()),
@@ -75,7 +83,7 @@ func (m *Model) Keys() []key.Binding {
 		return m.filter.Keys()
 	}
 	keys := m.keys()
-	return slices.Concat([]key.Binding{keys.kubeconfig, keys.zoom, keys.pause, keys.resume, keys.stop, keys.cancel, keys.outcome, keys.restore, keys.back, keys.next},
+	return slices.Concat([]key.Binding{keys.kubeconfig, keys.zoom, keys.pause, keys.pauseStep, keys.resume, keys.stop, keys.cancel, keys.outcome, keys.restore, keys.back, keys.next},
 		m.filter.Keys(), []key.Binding{keys.previous}, widget.NewMotion().Keys())
 }
 
@@ -96,7 +104,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 		return screen.Next{Close: true}
 	case key.Matches(press, keys.zoom):
 		return screen.Next{Open: newZoom(m.env.Look, m.progress, m.selected())}
-	case key.Matches(press, keys.pause):
+	case key.Matches(press, keys.pause, keys.pauseStep):
 		return screen.Next{Cmd: live.Order(m.live.Pause)}
 	case key.Matches(press, keys.resume):
 		return screen.Next{Cmd: live.Order(m.live.Resume)}
@@ -105,9 +113,9 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 	case key.Matches(press, keys.restore):
 		return screen.Next{Open: m.Restore(m.progress.Plan.Cluster, m.wayBack())}
 	case key.Matches(press, keys.stop):
-		return m.ask("Stop at the next safe point", "Nodes that are being changed finish their steps, and no other starts.", m.live.Stop)
+		return m.ask("Stop at the next safe point", "A node or release that is being changed finishes its steps, and no other starts.", m.live.Stop)
 	case key.Matches(press, keys.cancel):
-		return m.ask("Stop now", "Steps that are running are cut short, which can leave a node half changed.", m.live.Cancel)
+		return m.ask("Stop now", "Steps that are running are cut short, which can leave a node or release half changed.", m.live.Cancel)
 	case key.Matches(press, keys.kubeconfig):
 		return screen.Next{Open: kubeconfig.New(m.env, m.progress.Plan.Cluster)}
 	case len(nodes) == 0:

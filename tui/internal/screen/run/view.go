@@ -75,9 +75,12 @@ func (m *Model) View(width, height int) []string {
 func share(total, i, n int) int { return total*(i+1)/n - total*i/n }
 
 func (m *Model) count(hidden []*report.NodeProgress) string {
-	counts := map[report.State]int{}
+	counts, noun := map[report.State]int{}, "more node"
 	for _, node := range hidden {
 		counts[node.State()]++
+		if node.Steps[0].Node == "" {
+			noun = "more pane"
+		}
 	}
 	var parts []string
 	for _, state := range byUrgency() {
@@ -85,5 +88,5 @@ func (m *Model) count(hidden []*report.NodeProgress) string {
 			parts = append(parts, style(fmt.Sprintf("%s %d %s", glyph, counts[state], state)))
 		}
 	}
-	return " " + widget.Count(len(hidden), "more node") + ": " + strings.Join(parts, ", ")
+	return " " + widget.Count(len(hidden), noun) + ": " + strings.Join(parts, ", ")
 }

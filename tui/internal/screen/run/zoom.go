@@ -83,7 +83,7 @@ func (z *zoom) cutNotice(width int) []string {
 
 func (z *zoom) draw(width int) []string {
 	if len(z.node.Log) == 0 {
-		return []string{z.look.Muted("No step has started on this node.")}
+		return []string{z.look.Muted("No step has started here.")}
 	}
 	var lines []string
 	for _, entry := range z.node.Log {

@@ -1,5 +1,5 @@
-// Package upgrade is the wizard's first step: choosing a version. The plan and
-// run screens do the rest.
+// Package upgrade is the wizards' first step: choosing a version of k3s or of
+// Cilium. The plan and run screens do the rest.
 package upgrade
 
 import (
@@ -10,7 +10,6 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
-	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
@@ -25,23 +24,24 @@ type Model struct {
 	env            screen.Env
 	tracker        *live.Tracker
 	cluster, limit string
+	subject        subject
 	targets        screen.Loader[report.Targets]
 	table          widget.Table
 }
 
-// New returns the screen, which looks the versions up as soon as it is shown.
-func New(env screen.Env, tracker *live.Tracker, cluster, limit string) *Model {
-	return &Model{env: env, tracker: tracker, cluster: cluster, limit: limit, table: widget.Table{Header: []string{"SOURCE", "VERSION", "NOTE"}}}
+func newModel(env screen.Env, tracker *live.Tracker, cluster, limit string, subject subject) *Model {
+	return &Model{env: env, tracker: tracker, cluster: cluster, limit: limit, subject: subject,
+		table: widget.Table{Header: []string{"SOURCE", "VERSION", "NOTE"}}}
 }
 
 func (m *Model) Init() tea.Cmd {
 	return m.targets.Load(m.env.Ctx, func(ctx context.Context) (report.Targets, error) {
-		return m.env.Session.UpgradeTargets(ctx, m.cluster)
+		return m.subject.targets(ctx, m.cluster)
 	})
 }
 
 func (m *Model) Info() screen.Info {
-	return screen.Info{Name: "Upgrade", Cluster: m.cluster, Title: "upgrade"}
+	return screen.Info{Name: "Upgrade", Cluster: m.cluster, Title: widget.Operation(m.subject.operation)}
 }
 
 // selected has no version while there is none to go to.
@@ -73,7 +73,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 	case live.StartedMsg:
 		// Once the upgrade runs, going back from it leads to the first screen.
 		shown := msg.Plan.Report()
-		return screen.Next{Close: msg.Err == nil && shown.Cluster == m.cluster && shown.Operation == "upgrade"}
+		return screen.Next{Close: msg.Err == nil && shown.Cluster == m.cluster && shown.Operation == m.subject.operation}
 	case tea.KeyMsg:
 		return m.press(msg)
 	}
@@ -89,8 +89,7 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 		return screen.Next{Open: m.foresee(m.selected().Version)}
 	case key.Matches(msg, keys.exact):
 		return screen.Next{Dialog: &dialog.Prompt{
-			Look: m.env.Look, Title: "Upgrade " + m.cluster, Action: "see the plan", Then: m.foresee,
-			Text: "Type an exact version, such as v1.34.3+k3s1, or a channel, such as v1.34.",
+			Look: m.env.Look, Title: "Upgrade " + m.subject.name + " on " + m.cluster, Action: "see the plan", Then: m.foresee, Text: m.subject.prompt,
 		}}
 	case key.Matches(msg, keys.again):
 		return screen.Next{Cmd: m.Init()}
@@ -105,8 +104,8 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 func (m *Model) foresee(version string) screen.Screen {
 	version = strings.TrimSpace(version)
 	return plan.New(m.env, m.tracker, plan.Request{
-		Cluster: m.cluster, Operation: "upgrade", Limit: m.limit, Title: "upgrade to " + version,
-		Plan: plan.Choosing(ops.UpgradeRequest{Cluster: m.cluster, Limit: m.limit, To: version}, m.env.Session.PlanUpgrade),
+		Cluster: m.cluster, Operation: m.subject.operation, Limit: m.limit, Title: widget.Operation(m.subject.operation) + " to " + version,
+		Plan: m.subject.plan(version),
 	})
 }
 
@@ -116,7 +115,7 @@ func (m *Model) fillTable() {
 	for _, target := range m.targets.Value.Targets {
 		source, note := target.Source, ""
 		if source != "inventory" {
-			source = "channel " + source
+			source = m.subject.sourcePrefix + source
 		}
 		if target.Error != "" {
 			note = look.Bad(look.Glyphs.Failed + " not looked up")
@@ -133,19 +132,23 @@ func (m *Model) View(width, height int) []string {
 	box := widget.Box{Title: look.Strong("Choose a version"), Focused: true}
 	switch {
 	case !m.targets.Loaded:
-		box.Lines = []string{look.Muted("Asking the servers what they run, and looking up the channels.")}
+		box.Lines = []string{look.Muted(m.subject.waiting)}
 	case m.targets.Err != nil:
 		box.Lines = page.Error(look, m.targets.Err)(inner)
 	default:
-		scope := []string{m.cluster + " runs " + look.Strong(m.targets.Value.Running) + "."}
+		scope := []string{m.cluster + " runs " + m.subject.versionPrefix + look.Strong(m.targets.Value.Running) + "."}
 		if m.limit != "" {
 			scope = slices.Concat(scope, widget.Hang(look.Muted("Limited to "), widget.Names(strings.Split(m.limit, ",")), widget.Plain, inner))
 		}
-		note := widget.Hang("", "The plan shows the route and what each drain will meet. Nothing changes until you confirm it.", look.Muted, inner)
+		note := widget.Hang("", m.subject.outlook+" Nothing changes until you confirm it.", look.Muted, inner)
 		if why := m.selected().Error; why != "" {
 			note = widget.Hang("", why, look.Bad, inner)
 		}
-		box.Lines = look.Head(widget.Paragraphs(scope, m.table.View(look, true, inner, room), note), room)
+		table := m.table.View(look, true, inner, room)
+		if len(table) == 0 {
+			table = []string{"No version is on offer. Press t to type one."}
+		}
+		box.Lines = look.Head(widget.Paragraphs(scope, table, note), room)
 	}
 	return box.View(look, width, height)
 }
