@@ -20,12 +20,15 @@ func (c *cli) planCommand() *cobra.Command {
 
 func (c *cli) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "apply [CLUSTER]",
-		Short:   "Bring a cluster in line with its inventory",
-		Example: "  k3deck apply dev\n  k3deck apply dev --limit dev-worker-03 --yes",
+		Use:   "apply [CLUSTER]",
+		Short: "Bring a cluster in line with its inventory",
+		Long: `Bring a cluster in line with its inventory: its hosts, k3s, Cilium if cilium_version is set, and helm_releases.
+It shows the plan and asks first. A plan that destroys data needs the cluster's name too.`,
+		Example: "  k3deck apply dev\n  k3deck apply dev --limit dev-worker-03 --yes\n  k3deck apply dev --only helm",
 	}
 	var given consent
 	given.register(cmd)
+	given.registerName(cmd)
 	c.makeApply(cmd, &given)
 	return cmd
 }
@@ -36,8 +39,11 @@ func (c *cli) makeApply(cmd *cobra.Command, given *consent) {
 	var only string
 	limitFlag(cmd, &request.Limit)
 	skipUnreachableFlag(cmd, &request.SkipUnreachable)
-	cmd.Flags().Var(narrowing{&only}, "only", "change only these stages: `STAGE[,STAGE]`")
-	cmd.Flags().BoolVar(&request.DropUnlisted, "drop-unlisted", false, "drop live settings that the inventory does not name")
+	cmd.Flags().Var(narrowing{&only}, "only", "change only `STAGE[,STAGE]` of prepare, k3s, cilium and helm")
+	cmd.Flags().BoolVar(&request.DropUnlisted, "drop-unlisted", false, "drop the live settings of k3s and Cilium that the inventory does not name")
+	cmd.Flags().BoolVar(&request.RemoveLeftovers, "remove-leftovers", false, "remove what uninstalled releases leave behind, such as CRDs and volumes")
+	mendAPIFlag(cmd, &request.MendCiliumAPI)
+	recoverFlag(cmd, &request.RecoverReleases)
 	cmd.Args = atMost(1)
 	cmd.RunE = c.withSession(func(session *ops.Session, args []string) error {
 		request.Cluster = first(args)
@@ -47,7 +53,8 @@ func (c *cli) makeApply(cmd *cobra.Command, given *consent) {
 			return err
 		}
 		done, err := c.change(plan, *given)
-		if done && !c.demo { // the demo's fleet ends with the command
+		// The demo's fleet ends with the command, and a cluster with no hosts has its kubeconfig already.
+		if done && !c.demo && len(plan.Report().Nodes()) > 0 {
 			c.err.print(c.err.Muted("For kubectl: " + c.command("kubeconfig "+plan.Report().Cluster)))
 		}
 		return err

@@ -9,6 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
@@ -76,4 +78,19 @@ func (c *cli) command(words string) string {
 		return "k3deck demo " + words
 	}
 	return "k3deck " + words
+}
+
+// commandOnSource spells a command that reads the same inventory or kubeconfig, ready to be pasted.
+func (c *cli) commandOnSource(words ...string) string {
+	options := c.flags.options
+	for _, source := range options.Inventory.Sources {
+		words = append(words, "-i", source)
+	}
+	if options.Kubeconfig != "" {
+		words = append(words, "--kubeconfig", options.Kubeconfig)
+	}
+	if options.Context != "" {
+		words = append(words, "--context", options.Context)
+	}
+	return c.command(shellquote.Join(words...))
 }

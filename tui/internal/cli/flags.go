@@ -2,7 +2,9 @@ package cli
 
 import (
 	"errors"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/cobra"
@@ -33,6 +35,21 @@ func (g *globalFlags) register(root *cobra.Command) {
 	flags.BoolVar(&options.ReadOnly, "readonly", false, "refuse to change any cluster")
 	g.format = textFormat
 	flags.VarP(&g.format, "output", "o", "output `FORMAT`: text or json")
+}
+
+// apiOnly lets a command that needs no host take a kubeconfig in place of an inventory.
+func (c *cli) apiOnly(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Var(filled{&c.flags.options.Kubeconfig}, "kubeconfig", "reach the cluster through the kubeconfig `FILE`, with no inventory")
+	cmd.Flags().Var(filled{&c.flags.options.Context}, "context", "reach the cluster through the kubeconfig's context `NAME`, with no inventory")
+	return cmd
+}
+
+func (g *globalFlags) usesKubeconfig() bool {
+	return g.options.Kubeconfig != "" || g.options.Context != ""
+}
+
+func (g *globalFlags) namesInventory() bool {
+	return len(g.options.Inventory.Sources) > 0 || g.options.Inventory.PlaybookDir != ""
 }
 
 func (g *globalFlags) json() bool { return g.format == jsonFormat }
@@ -85,9 +102,37 @@ func (f filled) Set(value string) error {
 	return nil
 }
 
+// positive is the value of a flag that gives a time. It refuses 0, which would silently choose the default.
+type positive struct{ value *time.Duration }
+
+func (p positive) String() string { return p.value.String() }
+func (p positive) Type() string   { return "duration" }
+
+func (p positive) Set(value string) (err error) {
+	if *p.value, err = time.ParseDuration(value); err != nil || *p.value <= 0 {
+		return errors.New("give a time above 0, such as 90s or 10m")
+	}
+	return nil
+}
+
+// counting is as positive, for a whole number.
+type counting struct{ value *int }
+
+func (c counting) String() string { return strconv.Itoa(*c.value) }
+func (c counting) Type() string   { return "int" }
+
+func (c counting) Set(value string) (err error) {
+	if *c.value, err = strconv.Atoi(value); err != nil || *c.value <= 0 {
+		return errors.New("give a number above 0")
+	}
+	return nil
+}
+
 func flagError(cmd *cobra.Command, err error) error {
 	problem := err.Error()
-	if typed, ok := strings.CutPrefix(problem, "unknown flag: --"); ok {
+	if typed, ok := strings.CutPrefix(problem, "unknown flag: --"); typed == "kubeconfig" || typed == "context" {
+		problem += "; only the UI, status, and the commands of cilium and helm take it in place of an inventory"
+	} else if ok {
 		nearest, distance := "", 3
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 			d := levenshtein.ComputeDistance(typed, flag.Name)

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,25 +68,28 @@ func (c *cli) logsCommand() *cobra.Command {
 		Use:     "logs [CLUSTER] PATTERN",
 		Short:   "Print the journal of k3s on nodes",
 		Example: "  k3deck node logs dev masters -f\n  k3deck node logs dev dev-worker-01 --since '10 min ago'",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("lines") && request.Lines < 1 {
-				return usageError(cmd, fmt.Sprintf("--lines is %d; give a number above 0", request.Lines))
-			}
-			return nodeArgs(&request.Cluster, &request.Pattern)(cmd, args)
-		},
-		RunE: c.withSession(func(session *ops.Session, _ []string) error { return c.printLogs(session, request) }),
+		Args:    nodeArgs(&request.Cluster, &request.Pattern),
+		RunE: c.withSession(func(session *ops.Session, _ []string) error {
+			return c.printLogs(request.Follow, func(ctx context.Context, line func(report.NodeLine)) error {
+				return session.Logs(ctx, request, line)
+			})
+		}),
 	}
-	cmd.Flags().IntVarP(&request.Lines, "lines", "n", 0, "start with the last `N` lines of each node (default 100)")
-	cmd.Flags().BoolVarP(&request.Follow, "follow", "f", false, "go on printing new lines until ctrl+c")
+	cmd.Flags().VarP(counting{&request.Lines}, "lines", "n", "start with the last `N` lines of each node (default 100)")
+	followFlag(cmd, &request.Follow)
 	cmd.Flags().StringVar(&request.Since, "since", "", "leave out lines before `TIME`, written as for journalctl")
 	return cmd
 }
 
-func (c *cli) printLogs(session *ops.Session, request ops.LogsRequest) error {
+func followFlag(cmd *cobra.Command, follow *bool) {
+	cmd.Flags().BoolVarP(follow, "follow", "f", false, "go on printing new lines until ctrl+c")
+}
+
+func (c *cli) printLogs(follows bool, read func(context.Context, func(report.NodeLine)) error) error {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	nameWidth := 0
-	err := session.Logs(ctx, request, func(line report.NodeLine) {
+	err := read(ctx, func(line report.NodeLine) {
 		nameWidth = max(nameWidth, widget.Width(line.Node))
 		c.terminal.quietly(func() {
 			if c.flags.json() {
@@ -100,7 +102,7 @@ func (c *cli) printLogs(session *ops.Session, request ops.LogsRequest) error {
 			cancel() // nobody reads any more, as after `| head`
 		}
 	})
-	if c.out.err != nil || request.Follow && errors.Is(err, context.Canceled) {
+	if c.out.err != nil || follows && errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -45,10 +46,33 @@ func (o *output) print(lines ...string) {
 
 func (o *output) write(text string) { _, _ = o.Write([]byte(text)) }
 
+// table has no lines if there are no rows.
 func (o *output) table(header []string, rows [][]string) []string {
+	if len(rows) == 0 {
+		return nil
+	}
 	lines := widget.Columns(o.Look, append([][]string{header}, rows...), widget.Unlimited)
 	lines[0] = o.Muted(lines[0])
 	return lines
+}
+
+// notedTable heads its last column only if a row has something there.
+func (o *output) notedTable(header []string, rows [][]string) []string {
+	if last := len(header) - 1; !slices.ContainsFunc(rows, func(row []string) bool { return row[last] != "" }) {
+		header = header[:last]
+	}
+	return o.table(header, rows)
+}
+
+// fields aligns labels and their values, and leaves out the empty ones.
+func (o *output) fields(fields ...[2]string) []string {
+	var rows [][]string
+	for _, field := range fields {
+		if field[1] != "" {
+			rows = append(rows, []string{"  " + o.Muted(field[0]), field[1]})
+		}
+	}
+	return widget.Columns(o.Look, rows, widget.Unlimited)
 }
 
 func (o *output) json(value any) { o.encode(value, "  ") }

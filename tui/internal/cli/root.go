@@ -19,7 +19,8 @@ Exit status: 0 done or nothing to do; 1 error; 2 changes are pending, or a check
 		Example: `  k3deck demo                  try it on a simulated fleet
   k3deck plan dev              see what would change
   k3deck apply dev             see it, confirm it and do it
-  k3deck kubeconfig dev        fetch a kubeconfig`,
+  k3deck kubeconfig dev        fetch a kubeconfig
+  k3deck cilium status dev     check its network`,
 		Version:       version(),
 		Args:          noUnknownCommand,
 		RunE:          func(*cobra.Command, []string) error { return c.runInterface() },
@@ -40,16 +41,16 @@ and every start begins with a fresh fleet.`,
 		RunE:             root.RunE,
 	}
 	demo.AddCommand(c.commands()...)
-	root.AddCommand(append(c.commands(), demo)...)
-	return root
+	root.AddCommand(append(c.commands(), c.apiOnly(demo))...)
+	return c.apiOnly(root)
 }
 
 // commands is built twice: for real clusters, and below demo.
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
-		c.statusCommand(), c.planCommand(), c.applyCommand(), c.upgradeCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
+		c.apiOnly(c.statusCommand()), c.planCommand(), c.applyCommand(), c.upgradeCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
 		group("runs", "Look at past runs, or join one", c.runsListCommand(), c.runsShowCommand(), c.runsAttachCommand()),
-		c.nodeCommand(), c.snapshotCommand(), c.certsCommand(),
+		c.nodeCommand(), c.snapshotCommand(), c.certsCommand(), c.ciliumCommand(), c.helmCommand(),
 		group("inventory", "Look at the inventory",
 			c.listCommand(), c.hostCommand(), c.hostsCommand(), c.clustersCommand(), c.explainCommand(), c.lintCommand()),
 	}
@@ -107,6 +108,22 @@ func exactly(names ...string) cobra.PositionalArgs {
 			return usageError(cmd, names[len(args)]+" is missing; usage: "+cmd.UseLine())
 		}
 		return atMost(len(names))(cmd, args)
+	}
+}
+
+// clusterAnd reads [CLUSTER] NAME into a request's fields. what is NAME as the usage has it.
+func clusterAnd(what string, cluster, name *string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := atMost(2)(cmd, args); err != nil {
+			return err
+		}
+		if len(args) == 2 {
+			*cluster, args = args[0], args[1:]
+		}
+		if *name = first(args); strings.TrimSpace(*name) == "" {
+			return usageError(cmd, what+" is missing or empty; usage: "+cmd.UseLine())
+		}
+		return nil
 	}
 }
 

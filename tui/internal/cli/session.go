@@ -68,11 +68,15 @@ func (c *cli) withHistory(run func(session *ops.Session, args []string) error) r
 func (c *cli) open(ask func(context.Context, report.Question) (string, error)) (*ops.Session, error) {
 	options := c.flags.options
 	options.Ask = ask
-	if c.demo {
-		if len(options.Inventory.Sources) > 0 || options.Inventory.PlaybookDir != "" {
-			return nil, errors.New("the demo has its own inventory; leave out -i and --playbook-dir, or leave out demo")
-		}
+	switch {
+	case c.demo && c.flags.namesInventory():
+		return nil, errors.New("the demo has its own inventory; leave out -i and --playbook-dir, or leave out demo")
+	case c.demo && c.flags.usesKubeconfig():
+		return nil, errors.New("the demo has its own clusters; leave out --kubeconfig and --context, or leave out demo")
+	case c.demo:
 		return ops.OpenDemo(options)
+	case c.flags.usesKubeconfig() && c.flags.namesInventory():
+		return nil, errors.New("--kubeconfig and --context take the place of an inventory; leave them out, or leave out -i and --playbook-dir")
 	}
 	var err error
 	if options.Inventory, err = c.inventoryOptions(); err != nil {

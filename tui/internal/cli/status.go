@@ -15,7 +15,7 @@ func (c *cli) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "status [CLUSTER]",
 		Short:   "Show the state of every node, of one cluster or of all",
-		Example: "  k3deck status\n  k3deck status prod -o json",
+		Example: "  k3deck status\n  k3deck status prod -o json\n  k3deck status --context aks-prod",
 		Args:    atMost(1),
 		RunE: c.withSession(func(session *ops.Session, args []string) error {
 			if len(args) == 0 {

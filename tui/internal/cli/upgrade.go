@@ -24,11 +24,15 @@ The plan shows the route, and what each drain will meet, before anything is cord
 	given.register(cmd)
 	flags := cmd.Flags()
 	flags.Var(filled{&request.To}, "to", "go to this `VERSION` or channel, not to the inventory's")
-	flags.BoolVar(&request.WriteVersion, "write-version", false, "write the new version into the cluster's inventory at the end")
+	writeVersionFlag(cmd, &request.WriteVersion)
 	flags.BoolVar(&request.DatastoreBackedUp, "datastore-backed-up", false, "state that the external datastore has a backup from now")
 	limitFlag(cmd, &request.Limit)
 	addFlags(cmd, &request.Rolling, skipFlags, batchFlag, drainFlags, noDrainFlag)
 	return cmd
+}
+
+func writeVersionFlag(cmd *cobra.Command, write *bool) {
+	cmd.Flags().BoolVar(write, "write-version", false, "write the new version into the cluster's inventory at the end")
 }
 
 // rollingFlags registers some of the choices of a rolling operation.
