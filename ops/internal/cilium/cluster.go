@@ -49,6 +49,8 @@ type workload struct {
 	template                                    corev1.PodTemplateSpec
 	selector                                    *metav1.LabelSelector
 	pods                                        []*corev1.Pod
+	// onNode has a pod for each Node that has any. A new one goes before one that is leaving.
+	onNode map[string]*corev1.Pod
 }
 
 // running is what the API has of Cilium at one moment.
@@ -68,16 +70,6 @@ func (r running) release() (namespace, name string) {
 		marks = r.agents().Annotations
 	}
 	return cmp.Or(marks["meta.helm.sh/release-namespace"], r.namespace), cmp.Or(marks["meta.helm.sh/release-name"], chartName)
-}
-
-// podOn returns the workload's pod on a Node, or nil. A new one goes before one that is leaving.
-func (w *workload) podOn(node string) (found *corev1.Pod) {
-	for _, pod := range w.pods {
-		if nodeOf(pod) == node && (found == nil || found.DeletionTimestamp != nil) {
-			found = pod
-		}
-	}
-	return found
 }
 
 // nodeOf also knows where a DaemonSet's pod is bound for while it is not scheduled.
@@ -186,9 +178,15 @@ func (r *running) add(pods *corev1.PodList, w *workload) {
 	if err != nil || !slices.Contains(componentNames, w.Name) && w.Name != preflightWorkload {
 		return
 	}
-	for i, pod := range pods.Items {
-		if selector.Matches(labels.Set(pod.Labels)) {
-			w.pods = append(w.pods, &pods.Items[i])
+	w.onNode = map[string]*corev1.Pod{}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		if !selector.Matches(labels.Set(pod.Labels)) {
+			continue
+		}
+		w.pods = append(w.pods, pod)
+		if other := w.onNode[nodeOf(pod)]; other == nil || other.DeletionTimestamp != nil {
+			w.onNode[nodeOf(pod)] = pod
 		}
 	}
 	if w.Name == preflightWorkload && !w.daemonSet { // the chart gives both that name

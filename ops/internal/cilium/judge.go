@@ -111,7 +111,7 @@ func (r running) component(name string, nodes []report.CiliumNode) report.Cilium
 
 // node judges the agent of one Node, with its answer if there is one.
 func (r running) node(n kube.Node, answers map[string]answer) report.CiliumNode {
-	shown, pod := report.CiliumNode{Name: n.Name}, r.agents().podOn(n.Name)
+	shown, pod := report.CiliumNode{Name: n.Name}, r.agents().onNode[n.Name]
 	var a answer
 	answered := false
 	switch {

@@ -53,7 +53,7 @@ func (r running) findPod(name string) *corev1.Pod {
 		}
 	}
 	if _, isNode := r.nodes[name]; isNode {
-		return r.agents().podOn(name)
+		return r.agents().onNode[name]
 	}
 	return nil
 }

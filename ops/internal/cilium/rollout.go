@@ -65,8 +65,12 @@ func (r rollout) wait(ctx context.Context, task *run.Task) (err error) {
 	for finished := false; !finished && err == nil; {
 		before := len(p.ended)
 		err = task.Await(ctx, r.patience, func(ctx context.Context) (string, error) {
+			began := time.Now()
 			what, err := p.look(ctx)
-			if finished = what == ""; len(p.ended) > before {
+			if finished = what == ""; !finished && err == nil {
+				err = task.Rest(ctx, time.Since(began)) // a look at a large cluster is megabytes
+			}
+			if len(p.ended) > before {
 				what = "" // which starts the time anew
 			}
 			return what, err
@@ -95,13 +99,16 @@ func (p *progress) look(ctx context.Context) (waitingFor string, err error) {
 	}
 	covered := 0
 	for _, n := range now.nodes.Sorted() {
-		hasPod := lead.podOn(n.Name) != nil
+		hasPod := lead.onNode[n.Name] != nil
 		if hasPod || n.Silent {
 			covered++
 		}
 		if hasPod && p.open[n.Name] == nil && !p.ended[n.Name] {
 			p.open[n.Name] = p.task.Part(cmp.Or(p.hosts[n.Name], n.Name), p.name, p.title)
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.open)) { // those that are done first, as they made room for the next
+		p.endIfDone(now, hashes, name)
 	}
 	var waits, queued []string
 	for _, name := range slices.Sorted(maps.Keys(p.open)) {
@@ -110,10 +117,10 @@ func (p *progress) look(ctx context.Context) (waitingFor string, err error) {
 		case err != nil:
 			p.open[name].ShowWaiting(what)
 			return "", fmt.Errorf("on %s, %w", name, err)
-		case begun && what != "":
+		case begun:
 			p.open[name].ShowWaiting(what)
 			waits = append(waits, fmt.Sprintf("%s on %s", what, name))
-		case what != "":
+		default:
 			queued = append(queued, fmt.Sprintf("%s on %s", what, name))
 		}
 	}
@@ -124,26 +131,27 @@ func (p *progress) look(ctx context.Context) (waitingFor string, err error) {
 	return cmp.Or(slices.Concat(waits, queued, deployments)...), err
 }
 
-// lookAtNode ends the Node's part if nothing is left to wait for. begun is false until the rollout has come to the Node.
-func (p *progress) lookAtNode(now running, hashes map[string]string, name string) (what string, begun bool, err error) {
-	part := p.open[name]
-	end := func() {
-		delete(p.open, name)
-		p.ended[name] = true
-	}
-	n, exists := now.nodes[name]
-	if !exists || n.Silent || slices.Contains(p.excused, name) {
+func (p *progress) endIfDone(now running, hashes map[string]string, name string) {
+	if n, exists := now.nodes[name]; !exists || n.Silent || slices.Contains(p.excused, name) {
 		p.task.Logf("not waiting for %s, which is down or was in trouble before", name)
-		part.Abort()
-		end()
-		return "", false, nil
+		p.open[name].Abort()
+	} else if what, _, _ := p.lookAtNode(now, hashes, name); what == "" {
+		p.open[name].Done()
+	} else {
+		return
 	}
+	delete(p.open, name)
+	p.ended[name] = true
+}
+
+// lookAtNode says what the Node lacks. begun is false until the rollout has come to it.
+func (p *progress) lookAtNode(now running, hashes map[string]string, name string) (what string, begun bool, err error) {
 	for _, setName := range p.daemonSets {
 		set := now.workloads[setName]
 		if set == nil {
 			continue
 		}
-		switch pod := set.podOn(name); {
+		switch pod := set.onNode[name]; {
 		case pod == nil && len(set.pods) >= set.desired: // it does not select the Node
 		case pod == nil || pod.DeletionTimestamp != nil:
 			return "a new " + setName + " pod", true, nil
@@ -153,11 +161,9 @@ func (p *progress) lookAtNode(now running, hashes map[string]string, name string
 			return fmt.Sprintf("pod %s (%s)", pod.Name, kube.PodTrouble(pod)), true, p.crashing(pod)
 		}
 	}
-	if !n.Ready {
+	if n := now.nodes[name]; !n.Ready {
 		return "the Node to be Ready (" + n.Reason + ")", true, nil
 	}
-	part.Done()
-	end()
 	return "", true, nil
 }
 
