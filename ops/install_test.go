@@ -251,6 +251,6 @@ func TestLimitAndOnlyNarrowWhatIsChanged(t *testing.T) {
 		_, err := w.session().PlanApply(w.t.Context(), ApplyRequest{Limit: "nobody"})
 		w.expectError(err, "nobody")
 		_, err = w.session().PlanApply(w.t.Context(), ApplyRequest{Only: []string{"k8s"}})
-		w.expectError(err, "prepare and k3s")
+		w.expectError(err, "prepare, k3s, cilium, helm")
 	})
 }
