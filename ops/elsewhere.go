@@ -30,7 +30,11 @@ func (s *Session) statusElsewhere(ctx context.Context, cluster *inventory.Cluste
 		return report.Status{}, s.cleanError(err)
 	}
 	defer at.close()
-	status := nodesStatus(cluster.Name, at.nodes)
+	return s.cleanStatus(at.status()), ctx.Err()
+}
+
+func (at *site) status() report.Status {
+	status := nodesStatus(at.Name, at.nodes)
 	findings := finding.List{}
 	if at.noAPI != nil {
 		findings.AddError(report.Error, "api", "", at.noAPI)
@@ -38,12 +42,17 @@ func (s *Session) statusElsewhere(ctx context.Context, cluster *inventory.Cluste
 		findings.Add(report.Warning, "api", "", "this user may not list the Nodes")
 	}
 	status.Findings = findings
-	return s.cleanStatus(status), ctx.Err()
+	return status
 }
 
 func (s *Session) watchElsewhere(ctx context.Context, name string, update func(report.Status)) error {
 	update = onChange(update)
 	return s.follow(ctx, name, func(ctx context.Context, at *site) error {
+		if at.nodes == nil { // this user may not list them
+			update(s.cleanStatus(at.status()))
+			<-ctx.Done()
+			return nil
+		}
 		return at.lease.Client.WatchNodes(ctx, func(nodes kube.Nodes) { update(s.cleanStatus(nodesStatus(name, nodes))) })
 	}, func(findings []report.Finding) {
 		update(s.cleanStatus(report.Status{Name: name, Nodes: []report.NodeStatus{}, Findings: findings}))

@@ -73,33 +73,47 @@ func (p *releasePlan) planUninstall(candidates []leftover) {
 		p.losses = append(p.losses, losses(last, nil)...)
 	}
 	step.Do = func(ctx context.Context, task *run.Task) error {
-		// Also before, as nothing would name them after an uninstall that was cut short.
-		if _, err := p.recordLeftovers(ctx, candidates); err != nil {
-			return err
-		}
-		if err := p.Uninstall(ctx, task, p.live, p.Options); err != nil {
-			return err
-		}
-		left, err := p.recordLeftovers(ctx, candidates)
-		if len(left) > 0 && !p.choices.RemoveLeftovers {
-			task.Logf("left behind: %s", named(left))
-			task.Logf("to remove them, apply with --%s", RemoveLeftovers.ID)
-		}
-		return err
+		return p.uninstallAndRecord(ctx, task, p.live, candidates, p.Options)
 	}
 	p.steps = append(p.steps, step)
 }
 
-func (p *releasePlan) recordLeftovers(ctx context.Context, candidates []leftover) (left []leftover, err error) {
-	conn, err := p.connect(ctx)
+func (c Cluster) uninstallAndRecord(ctx context.Context, task *run.Task, live *Release, candidates []leftover, options Options) error {
+	w := Wanted{Name: live.Last.Name, Namespace: live.Last.Namespace}
+	// Also before, as nothing would name them after an uninstall that was cut short.
+	if _, err := c.recordLeftovers(ctx, w, candidates); err != nil {
+		return err
+	}
+	if err := c.Uninstall(ctx, task, live, options); err != nil {
+		return err
+	}
+	left, err := c.recordLeftovers(ctx, w, candidates)
+	if len(left) > 0 {
+		task.Logf("left behind: %s", named(left))
+		task.Logf("state: absent with --%s removes them", RemoveLeftovers.ID)
+	}
+	return err
+}
+
+// recordLeftovers adds to the record, and drops what has gone. It reads the other releases
+// anew, as the one that shared a CRD may just have been uninstalled.
+func (c Cluster) recordLeftovers(ctx context.Context, w Wanted, candidates []leftover) (left []leftover, err error) {
+	var all Releases
+	conn, err := c.connect(ctx)
 	if err == nil {
-		left, err = conn.existing(ctx, p.ID(), candidates, p.all)
+		all, err = c.Observe(ctx, w.Namespace)
 	}
 	if err == nil {
-		err = record(ctx, conn.Client, p.Wanted, left)
+		left, _, err = recorded(ctx, conn.Client, w)
+	}
+	if err == nil {
+		left, err = conn.existing(ctx, w.ID(), append(left, candidates...), all)
+	}
+	if err == nil {
+		err = record(ctx, conn.Client, w, left)
 	}
 	if err != nil {
-		return left, fmt.Errorf("cannot record what the release leaves behind: %w", err)
+		return nil, fmt.Errorf("cannot record what the release leaves behind: %w", err)
 	}
 	return left, nil
 }
@@ -124,10 +138,7 @@ func (p *releasePlan) planCleanUp(left []leftover) {
 					return err
 				}
 			}
-			rest, _, err := recorded(ctx, conn.Client, p.Wanted)
-			if err == nil {
-				_, err = p.recordLeftovers(ctx, rest)
-			}
+			_, err = p.recordLeftovers(ctx, p.Wanted, nil)
 			return err
 		}})
 }

@@ -134,7 +134,7 @@ func (c Cluster) Apply(ctx context.Context, task *run.Task, ch *Change) error {
 	case err == nil:
 		task.Logf("revision %d is deployed", ch.revision())
 		return nil
-	case ctx.Err() != nil, errors.As(err, new(*unrecordedError)):
+	case ctx.Err() != nil, errors.Is(err, errOvertaken), errors.As(err, new(*unrecordedError)):
 		return err
 	case !recorded:
 		return explain(err, "the release is as it was")
@@ -150,7 +150,15 @@ func (c Cluster) takeBack(ctx context.Context, task *run.Task, ch *Change) strin
 	failed := &Release{Last: &release.Release{Name: ch.Name, Namespace: ch.Namespace, Version: ch.revision(), Info: &release.Info{Status: common.StatusFailed}}}
 	if !ch.Live.Installed() {
 		task.Log("uninstalling it again")
-		if err := c.Uninstall(ctx, task, failed, ch.Options); err != nil {
+		var candidates []leftover
+		conn, err := c.connect(ctx)
+		if err == nil {
+			candidates, _, err = conn.candidates(ctx, ch.rendered, nil)
+		}
+		if err == nil {
+			err = c.uninstallAndRecord(ctx, task, failed, candidates, ch.Options)
+		}
+		if err != nil {
 			return "uninstalling it failed too: " + err.Error()
 		}
 		return "it was uninstalled again"

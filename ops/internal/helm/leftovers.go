@@ -62,7 +62,7 @@ func asLeftover(o object, namespace, why string) leftover {
 // find returns the object as it is now, or nil, and the client for its kind.
 func (c *connection) find(ctx context.Context, l leftover) (*unstructured.Unstructured, dynamic.ResourceInterface, error) {
 	mapping, err := c.mapper.RESTMapping(schema.FromAPIVersionAndKind(l.APIVersion, l.Kind).GroupKind())
-	if meta.IsNoMatchError(err) || l.Name == "" {
+	if meta.IsNoMatchError(err) && c.lacksKind(l.APIVersion, l.Kind) || l.Name == "" {
 		return nil, nil, nil
 	} else if err != nil {
 		return nil, nil, err

@@ -7,7 +7,6 @@ import (
 
 	release "helm.sh/helm/v4/pkg/release/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
@@ -49,7 +48,7 @@ func parseManifest(manifest string, hook bool) (objects []object) {
 			return objects
 		}
 		o := object{hook: hook}
-		if data, err := yaml.ToJSON(document); err != nil || json.Unmarshal(data, &o.Object) != nil || o.GetKind() == "" {
+		if yaml.Unmarshal(document, &o.Object) != nil || o.GetKind() == "" {
 			continue
 		}
 		items, isList := o.Object["items"].([]any)

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
 	helmkube "helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
 	release "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage/driver"
 
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/run"
@@ -72,9 +74,8 @@ func markFailed(config *action.Configuration, r *release.Release, why string) er
 	return config.Releases.Update(r)
 }
 
-// end makes sure that what the operation recorded is not pending. Helm leaves it so when its
-// connection is lost, and when a hook of a rollback fails.
-func (op *operation) end(ctx context.Context, cause error) (recorded bool, err error) {
+// settle repeats the tidying up, over a new connection each time, until it succeeds or its time is up.
+func (op *operation) settle(ctx context.Context, tidy func(context.Context, *connection) error) error {
 	limit := settleTime
 	if ctx.Err() != nil {
 		limit = hastySettleTime
@@ -82,30 +83,50 @@ func (op *operation) end(ctx context.Context, cause error) (recorded bool, err e
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
 	for {
-		var last *release.Release
 		conn, err := op.connect(ctx)
 		if err == nil {
-			last, err = op.last(ctx, conn.Client)
-		}
-		if recorded = last != nil && last.Version > op.after; recorded && last.Info.Status.IsPending() {
-			cause = cmp.Or(cause, errors.New("its result could not be recorded"))
-			err = markFailed(conn.configure(op.namespace), last, "Failed: "+oneLine(cause))
+			err = tidy(ctx, conn)
 		}
 		if err == nil {
-			return recorded, cause
+			return nil
 		}
 		op.waiter.task.ShowWaiting(fmt.Sprintf("the Kubernetes API, to record the result (%v)", err))
 		if op.waiter.task.Rest(ctx, time.Second) != nil {
-			return false, &unrecordedError{cmp.Or(cause, err)}
+			return err
 		}
 	}
 }
+
+// Helm exports no errors for the last two.
+var lostRace = regexp.MustCompile(driver.ErrReleaseExists.Error() + "|another operation .* is in progress|cannot reuse a name")
+
+// end makes sure that what the operation recorded is not pending. Helm leaves it so when its
+// connection is lost, and when a hook of a rollback fails. Another program's revision is not touched.
+func (op *operation) end(ctx context.Context, cause error) (recorded bool, err error) {
+	if cause != nil && lostRace.MatchString(cause.Error()) {
+		return false, errOvertaken
+	}
+	err = op.settle(ctx, func(ctx context.Context, conn *connection) error {
+		last, err := op.last(ctx, conn.Client)
+		if recorded = last != nil && last.Version == op.after+1; !recorded || !last.Info.Status.IsPending() {
+			return err
+		}
+		cause = cmp.Or(cause, errors.New("its result could not be recorded"))
+		return markFailed(conn.configure(op.namespace), last, "Failed: "+oneLine(cause))
+	})
+	if err != nil {
+		return false, &unrecordedError{cmp.Or(cause, err)}
+	}
+	return recorded, cause
+}
+
+var errOvertaken = errors.New("another program has just begun an operation on the release; plan again")
 
 // unrecordedError is an operation after which the release's state is not known.
 type unrecordedError struct{ error }
 
 func (e *unrecordedError) Error() string {
-	return oneLine(e.error) + "; the API does not answer, so the release may be left pending, which the next apply mends"
+	return oneLine(e.error) + "; the API does not answer, so the release may be left pending, which the next plan shows"
 }
 
 // Rollback makes a new revision that is as the target was. ready is as in Change.
@@ -123,19 +144,5 @@ func (c Cluster) Rollback(ctx context.Context, task *run.Task, live *Release, ta
 		return errors.New(oneLine(err))
 	}
 	task.Logf("revision %d is deployed, as %d was", live.Last.Version+1, target.Version)
-	return nil
-}
-
-// Uninstall removes a release with its history.
-func (c Cluster) Uninstall(ctx context.Context, task *run.Task, live *Release, options Options) error {
-	op, err := c.begin(ctx, task, live.Last.Name, live.Last.Namespace, live, options)
-	if err != nil {
-		return err
-	}
-	uninstall := action.NewUninstall(op.config)
-	uninstall.WaitStrategy, uninstall.Timeout, uninstall.DeletionPropagation = helmkube.StatusWatcherStrategy, options.Timeout, "background"
-	if _, err := uninstall.Run(live.Last.Name); err != nil {
-		return errors.New(oneLine(err))
-	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,6 +23,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/secret"
@@ -195,8 +197,33 @@ func (c Cluster) decode(stored *corev1.Secret) *release.Release {
 		}}
 	}
 	r.Name, r.Namespace, r.Version, r.Labels = stored.Labels["name"], stored.Namespace, revisionNumber(stored), stored.Labels
+	keepLongNumbers(r, data)
 	c.Secrets.Add(Values(r.Config).Secrets()...)
 	return r
+}
+
+// keepLongNumbers reads the values again if a float has rounded one, such as an ID of 18
+// digits from set. It would never equal the inventory's, and each apply would make a revision.
+func keepLongNumbers(r *release.Release, data []byte) {
+	const exactBelow = 1 << 53
+	rounded := false
+	mapLeaves(r.Config, func(leaf any) any {
+		number, _ := leaf.(float64)
+		rounded = rounded || math.Abs(number) >= exactBelow
+		return nil
+	})
+	var exact struct {
+		Config map[string]any `json:"config"`
+	}
+	if !rounded || utiljson.Unmarshal(data, &exact) != nil {
+		return
+	}
+	r.Config = mapLeaves(exact.Config, func(leaf any) any {
+		if number, ok := leaf.(int64); ok && math.Abs(float64(number)) < exactBelow {
+			return float64(number)
+		}
+		return leaf
+	}).(map[string]any)
 }
 
 // History returns every stored revision of a release, newest first.

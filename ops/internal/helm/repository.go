@@ -25,6 +25,7 @@ const (
 	// The largest public index has about 30 MiB.
 	maxDownload     = 128 << 20
 	downloadTimeout = 3 * time.Minute
+	maxRedirects    = 10
 )
 
 // index is a repository's index.yaml.
@@ -96,6 +97,18 @@ func (s Source) elsewhere(address *url.URL) Source {
 	return s
 }
 
+// checkRedirect is stricter than net/http, which hands a login on to a subdomain, another port and plain HTTP.
+func (s Source) checkRedirect(next *http.Request, earlier []*http.Request) error {
+	if len(earlier) >= maxRedirects {
+		return errors.New("it redirects without end")
+	}
+	next.Header.Del("Referer") // a signed address has its token there
+	if login := s.elsewhere(next.URL); login.username != s.username || login.password != s.password {
+		next.Header.Del("Authorization")
+	}
+	return nil
+}
+
 func (c *Charts) get(ctx context.Context, source Source, address *url.URL) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, downloadTimeout, errors.New("not done after "+downloadTimeout.String()))
 	defer cancel()
@@ -110,6 +123,7 @@ func (c *Charts) get(ctx context.Context, source Source, address *url.URL) ([]by
 	if login := source.elsewhere(address); login.username+login.password != "" {
 		request.SetBasicAuth(login.username, login.password)
 	}
+	client.CheckRedirect = source.checkRedirect
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, explainConnection(errors.Unwrap(err))

@@ -2,15 +2,20 @@ package helm
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/chart/common"
 	helmkube "helm.sh/helm/v4/pkg/kube"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
@@ -24,8 +29,12 @@ import (
 // Helm's requests take no context, so each has this deadline. Webhooks may use half of it.
 const sdkTimeout = time.Minute
 
-// Under its own name, k3deck would own the fields that it applies, and the helm program's next upgrade would conflict.
-func init() { helmkube.ManagedFieldsManager = "helm" }
+func init() {
+	// Under its own name, k3deck would own the fields that it applies, and the helm program's next upgrade would conflict.
+	helmkube.ManagedFieldsManager = "helm"
+	// Discovery would print the errors that it also returns, and sleep after each.
+	utilruntime.ErrorHandlers = nil
+}
 
 // connection is one server's API as Helm wants it. It remembers the server's kinds.
 type connection struct {
@@ -59,6 +68,15 @@ func (c Cluster) connect(ctx context.Context) (*connection, error) {
 		return capabilities, err
 	})
 	return conn, nil
+}
+
+// lacksKind confirms what the mapper says, which also knows no kind of a group that did not answer.
+func (c *connection) lacksKind(apiVersion, kind string) bool {
+	served, err := c.discovery.ServerResourcesForGroupVersion(apiVersion)
+	if err != nil {
+		return errors.Is(err, memory.ErrCacheNotFound) || apierrors.IsNotFound(err)
+	}
+	return !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind })
 }
 
 func (c *connection) ToRESTConfig() (*rest.Config, error) {
@@ -112,6 +130,15 @@ func (s steered) Create(resources helmkube.ResourceList, options ...helmkube.Cli
 		return &helmkube.Result{}, err
 	}
 	return s.Interface.Create(resources, options...)
+}
+
+// Delete shows the causes, which Helm's uninstall keeps to itself.
+func (s steered) Delete(resources helmkube.ResourceList, policy metav1.DeletionPropagation) (*helmkube.Result, []error) {
+	result, errs := s.Interface.Delete(resources, policy)
+	for _, err := range errs {
+		s.waiter.task.Log("cannot delete: " + oneLine(err))
+	}
+	return result, errs
 }
 
 func (s steered) Update(from, to helmkube.ResourceList, options ...helmkube.ClientUpdateOption) (*helmkube.Result, error) {

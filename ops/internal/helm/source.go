@@ -78,7 +78,13 @@ func (s *Source) setRepository(text string) (valid bool) {
 }
 
 // Secrets lists what must never be shown.
-func (s Source) Secrets() []string { return []string{s.password} }
+func (s Source) Secrets() []string {
+	secrets := []string{s.password}
+	if address, err := url.Parse(cmp.Or(s.Repository, s.Chart)); err == nil {
+		secrets = append(secrets, address.RawQuery) // a signed address has its token there
+	}
+	return secrets
+}
 
 // At returns the source at another version.
 func (s Source) At(version string) Source {

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -57,6 +58,9 @@ func DecodeLogin(variable inventory.Value, dir string) (Login, error) {
 	if err != nil {
 		return Login{}, err
 	}
+	if err := checkFileKeys(variable, given); err != nil {
+		return Login{}, err
+	}
 	var login Login
 	if given["path"] == "" && given["context"] == "" {
 		login.config, err = decodeDirect(variable, given)
@@ -67,6 +71,22 @@ func DecodeLogin(variable inventory.Value, dir string) (Login, error) {
 	}
 	login.LockNamespace = cmp.Or(given["lock_namespace"], "kube-system")
 	return login, err
+}
+
+// checkFileKeys takes an empty value for a lookup that found nothing, which must not lead to another cluster.
+func checkFileKeys(variable inventory.Value, given map[string]string) error {
+	if !variable.IsMap() && given["path"] == "" {
+		return variable.Errorf("give a file's path, or write {} to use KUBE_HOST and the like", "it is empty")
+	}
+	for _, key := range []string{"path", "context"} {
+		if variable.IsMap() && variable.Get(key).Defined() && given[key] == "" {
+			return variable.Get(key).Errorf("give it a value, or leave it out", "it is empty")
+		}
+	}
+	if name := given["lock_namespace"]; name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		return variable.Get("lock_namespace").Errorf("use at most 63 lower-case letters, digits and dashes", "it cannot be the name of a namespace")
+	}
+	return nil
 }
 
 func firstGiven(given map[string]string) string {
