@@ -28,18 +28,32 @@ type CiliumStatusRequest struct {
 // CiliumStatus asks the API and every agent. Trouble with Cilium, and a wait that
 // runs out, are in the result; an error means that the API could not be asked.
 func (s *Session) CiliumStatus(ctx context.Context, request CiliumStatusRequest) (report.Cilium, error) {
-	return look(ctx, s, request.Cluster, func(at *site) (status report.Cilium, err error) {
-		if request.Wait <= 0 {
-			status, err = at.cilium.Status(ctx)
-		} else {
-			status, err = at.cilium.Wait(ctx, request.Wait, request.IgnoreWarnings, func(what string) {
-				if request.Waiting != nil {
-					request.Waiting(s.secrets.Clean(what))
-				}
-			})
+	waiting := onChange(func(what string) {
+		if request.Waiting != nil {
+			request.Waiting(s.secrets.Clean(what))
 		}
-		return s.cleanCilium(at.Name, status), err
 	})
+	for deadline := time.Now().Add(request.Wait); ; {
+		at, err := s.openSite(ctx, request.Cluster, false)
+		if err != nil {
+			return report.Cilium{}, s.cleanError(err)
+		}
+		var status report.Cilium
+		switch err = at.noAPI; {
+		case err == nil && request.Wait > 0:
+			status, err = at.cilium.Wait(ctx, deadline, request.IgnoreWarnings, waiting)
+		case err == nil:
+			status, err = at.cilium.Status(ctx)
+		}
+		if at.close(); at.noAPI == nil || ctx.Err() != nil || !time.Now().Before(deadline) {
+			return s.cleanCilium(at.Name, status), s.cleanError(err)
+		}
+		waiting(err.Error()) // the servers may be starting
+		select {
+		case <-time.After(min(reconnectPause, time.Until(deadline))):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // WatchCilium calls update with the summary as soon as the API has given it, and then as agents
@@ -136,7 +150,8 @@ func (s *Session) PlanCiliumUpgrade(ctx context.Context, request CiliumUpgradeRe
 		upgrade := at.cilium.PlanUpgrade(ctx, wanted, cilium.UpgradeOptions{To: request.To, AllowUnhealthy: request.AllowUnhealthy, Choices: cilium.Choices{
 			DropUnlisted: request.DropUnlisted, MendAPI: request.MendCiliumAPI, Choices: helm.Choices{Recover: request.RecoverReleases},
 		}}, &d.findings)
-		d.phases, d.route = upgrade.Phases, upgrade.Route
+		d.add(upgrade.Planned)
+		d.route = upgrade.Route
 		if wanted.Version != "" && upgrade.Target != wanted.Version { // or the edit would turn the cilium stage on
 			s.planVersionEdit(&d, ciliumVersion, upgrade.Target, request.WriteVersion)
 		}

@@ -246,10 +246,45 @@ func TestCiliumFailures(t *testing.T) {
 	})
 }
 
+func TestCiliumThatCutsANodeOffIsRolledBack(t *testing.T) {
+	inWorld(t, "s1 a1 a2", func(w *world) {
+		w.vars(withCilium)
+		w.running()
+		w.vars(withCilium + "cilium_timeout: 20\ncilium_values: {debug: {enabled: true}}")
+		w.expectError(w.attend(func() *Plan { return w.plan(ApplyRequest{}) }, func(run *Run, e report.Event) {
+			if e.Node == "a1" && e.State == report.Waiting {
+				w.host("a1").SetDown(true)
+			} else if e.State == report.Asked {
+				w.check(run.Answer(e.Question.ID, e.Question.Default))
+			}
+		}), "the Node to report again on a1", "rolled back to revision 1")
+
+		w.host("a2").SetDown(true)
+		w.expectBlocked(w.plan(ApplyRequest{SkipUnreachable: true}), "cilium-stalled", "2 at a time", "a1, a2")
+	})
+}
+
+func TestCiliumFitsTheClusterThatItFinds(t *testing.T) {
+	inWorld(t, "s1 a1 a2", func(w *world) {
+		w.vars(strings.Replace(withCilium, "disable-kube-proxy: true", "debug: false", 1) + "cilium_values: {kubeProxyReplacement: false, k8sServiceHost: '', k8sServicePort: ''}")
+		w.hostVars("s1", "k3s_server_args: --node-taint CriticalAddonsOnly=true:NoExecute")
+		w.running()
+		w.expectText(w.ciliumRelease().Values, "replicas: 1")
+		w.vars(withCilium + "cilium_values: {kubeProxyReplacement: true}")
+		w.expectBlocked(w.plan(ApplyRequest{}), "cilium-api-address", "cannot reach the API")
+		w.check(w.run(w.plan(ApplyRequest{MendCiliumAPI: true})))
+		w.expectCilium("1.18.2 a1=ok a2=ok s1=ok")
+	})
+}
+
 func TestCiliumStatus(t *testing.T) {
 	inWorld(t, "s1 s2 s3 a1", func(w *world) {
 		_, err := w.session().CiliumStatus(w.t.Context(), CiliumStatusRequest{})
 		w.expectError(err, "has k3s yet")
+		began := time.Now()
+		if _, err = w.session().CiliumStatus(w.t.Context(), CiliumStatusRequest{Wait: time.Minute}); err == nil || time.Since(began) < time.Minute {
+			t.Errorf("with no API, the wait ends after %s with %v", time.Since(began), err)
+		}
 		w.vars(forCilium)
 		w.running()
 		w.expectFinding(w.ciliumStatus().Findings, report.Error, "cilium-missing", "cilium_version")
@@ -264,7 +299,7 @@ func TestCiliumStatus(t *testing.T) {
 		request := CiliumStatusRequest{Wait: 20 * time.Second, Waiting: func(what string) { waits = append(waits, what) }}
 		status, err = w.session().CiliumStatus(w.t.Context(), request)
 		w.check(err)
-		w.expectFinding(status.Findings, report.Error, "cilium-wait", "after 20s: s2: controller")
+		w.expectFinding(status.Findings, report.Error, "cilium-wait", "is up: s2: controller")
 		time.AfterFunc(10*time.Second, func() { w.host("s2").FailCiliumController("endpoint-gc", "") })
 		if status, err = w.session().CiliumStatus(w.t.Context(), request); err != nil || !status.Healthy || len(waits) != 2 {
 			t.Errorf("the wait ends with %v, %+v, after %q", err, status, waits)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/report"
@@ -163,6 +164,7 @@ func (s *Session) planRollback(ctx context.Context, at *site, request RollbackRe
 	entry.Timeout = cmp.Or(request.Timeout, entry.Timeout)
 	if d.findings = append(d.findings, findings...); at.helm.MayChange(live, helm.Choices{Recover: request.RecoverReleases}, entry.At, &d.findings) {
 		ready := at.cilium.Rollback(ctx, live, target.Chart.Metadata.Version, target.Config, entry.Timeout, &d.findings)
+		entry.ForceConflicts = entry.ForceConflicts || cilium.Owns(live)
 		d.add(at.helm.PlanRollback(live, target, entry.Options, ready))
 	}
 	return nil

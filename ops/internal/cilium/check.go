@@ -9,10 +9,11 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
-	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/report"
 )
 
@@ -23,7 +24,7 @@ type checker struct {
 	// version and given are what will run.
 	version string
 	given   helm.Values
-	nodes   kube.Nodes
+	now     running
 	// live makes a warning of what a first install must not start with.
 	live     bool
 	findings *finding.List
@@ -49,7 +50,7 @@ func (c checker) checkSettings() {
 	if c.l2 != nil && !replaces {
 		c.findings.Add(report.Error, "cilium-l2", "", "L2 announcements work only where Cilium replaces kube-proxy").At(c.valuesAt).Fix("take %s out of cilium_values, or do without cilium_l2", replacementKey)
 	}
-	if replicas, _ := strconv.Atoi(cmp.Or(c.given.Text(replicasKey), "2")); replicas > c.size(c.nodes) && c.size(c.nodes) > 0 {
+	if replicas, _ := strconv.Atoi(cmp.Or(c.given.Text(replicasKey), "2")); replicas > c.room(c.now.nodes) && c.room(c.now.nodes) > 0 {
 		c.findings.Add(report.Warning, "cilium-operators", "", "each of Cilium's %d operators needs a node of its own, so one stays Pending", replicas).
 			At(cmp.Or(c.valuesAt, c.at)).Fix("set %s to 1 in cilium_values", replicasKey)
 	}
@@ -74,7 +75,7 @@ func (c checker) checkSettings() {
 			At(cmp.Or(c.valuesAt, c.at)).Fix("set %s: true in cilium_values", replacementKey)
 	}
 	// An address that only the live release has is offered for mending instead.
-	if why, fatal := c.addressFault(c.given, c.nodes); why != "" && (!c.live || c.values.Get(hostKey) != nil || c.values.Get(portKey) != nil) {
+	if why, fatal := c.addressFault(c.given, c.now); why != "" && (!c.live || c.values.Get(hostKey) != nil || c.values.Get(portKey) != nil) {
 		fix := fmt.Sprintf("use 127.0.0.1 and port %d, which every node has", c.K3s.ServerPort)
 		if c.K3s.AgentPort != c.K3s.ServerPort {
 			fix = fmt.Sprintf("give the agents --lb-server-port=%d, and %s", c.K3s.ServerPort, fix)
@@ -88,8 +89,8 @@ func (c checker) kubernetes() string {
 	if c.K3s != nil && c.K3s.Version != "" {
 		return c.K3s.Version
 	}
-	if len(c.nodes) > 0 {
-		return c.nodes.Sorted()[0].Version
+	if len(c.now.nodes) > 0 {
+		return c.now.nodes.Sorted()[0].Version
 	}
 	return ""
 }
@@ -156,6 +157,20 @@ func (c checker) checkL2() {
 	}
 }
 
+// checkPace finds dead Nodes that would stall a rollout: Kubernetes counts each among those that may be down at once.
+func (c checker) checkPace() {
+	const key = "updateStrategy.rollingUpdate.maxUnavailable"
+	pace := intstr.Parse(cmp.Or(c.given.Text(key), "2"))
+	atOnce, _ := intstr.GetScaledValueFromIntOrPercent(&pace, len(c.now.nodes), true)
+	if silent := c.now.silent(); len(silent) >= max(1, atOnce) {
+		c.findings.Add(report.Error, "cilium-stalled", "", "Cilium's pods are replaced %d at a time, and dead Nodes take up those places: %s", atOnce, strings.Join(silent, ", ")).
+			Fix("bring them back, remove them with `k3deck node remove`, or raise %s in cilium_values", key)
+	}
+	if c.given.Text("updateStrategy.type") == "OnDelete" {
+		c.findings.Add(report.Warning, "cilium-stalled", "", "Cilium's updateStrategy is OnDelete, so the run waits for you to delete each node's pod").At(c.valuesAt)
+	}
+}
+
 // checkMachines looks at the hosts that are to join, and with all at the Nodes too.
 func (c checker) checkMachines(all bool) {
 	machines := c.joining()
@@ -163,7 +178,7 @@ func (c checker) checkMachines(all bool) {
 	if c.Hosts != nil {
 		hosts = c.Hosts()
 	}
-	for _, n := range c.nodes.Sorted() {
+	for _, n := range c.now.nodes.Sorted() {
 		if all {
 			machines = append(machines, k3s.NetworkHost{Name: cmp.Or(hosts[n.Name], n.Name), Kernel: n.Kernel, Arch: n.Arch})
 		}

@@ -63,6 +63,16 @@ type running struct {
 // agents is nil if Cilium is not installed.
 func (r running) agents() *workload { return r.workloads[agentName] }
 
+// silent lists the Nodes that have stopped reporting.
+func (r running) silent() (names []string) {
+	for _, n := range r.nodes.Sorted() {
+		if n.Silent {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
 // release names the Helm release that the agents belong to, or else the usual one.
 func (r running) release() (namespace, name string) {
 	var marks map[string]string

@@ -86,15 +86,16 @@ func (l Live) foreign() (why, fix string) {
 // Plan installs Cilium, or brings its values in line. It never changes a version that is in use.
 func (c Cluster) Plan(ctx context.Context, w Wanted, live Live, choices Choices, findings *finding.List) run.Planned {
 	var steps []run.Step
+	var losses []string
 	if why, fix := live.foreign(); why != "" {
 		findings.Add(report.Warning, "cilium-managed", "", "%s, so its version and values are left alone", why).At(w.at).Fix("%s", fix)
 	} else if c.MayChange(live.current, choices.Choices, w.at, findings) {
-		steps = c.planRelease(ctx, w, live, choices, findings)
+		steps, losses = c.planRelease(ctx, w, live, choices, findings)
 	}
 	phase := run.Phase{Stage: Stage}
 	phase.AddLane(run.Lane{Subject: Stage, Steps: append(steps, c.planL2(w, live.announcing, findings)...)})
 	if len(steps) > 0 || live.agents() == nil { // its rollout waits for every node
-		return run.Planned{Phases: []run.Phase{phase}}
+		return run.Planned{Phases: []run.Phase{phase}, Losses: losses}
 	}
 	return run.Planned{Phases: []run.Phase{phase, c.awaitJoining(w, live.namespace)}}
 }
@@ -123,36 +124,39 @@ func (c Cluster) awaitJoining(w Wanted, namespace string) run.Phase {
 	return phase
 }
 
-func (c Cluster) planRelease(ctx context.Context, w Wanted, live Live, choices Choices, findings *finding.List) []run.Step {
-	check := checker{Cluster: c, Wanted: w, version: w.Version, given: c.firstValues(w, live.nodes), nodes: live.nodes, live: live.inUse(), findings: findings}
+func (c Cluster) planRelease(ctx context.Context, w Wanted, live Live, choices Choices, findings *finding.List) (steps []run.Step, losses []string) {
+	check := checker{Cluster: c, Wanted: w, version: w.Version, given: c.firstValues(w, live.nodes), now: live.running, live: live.inUse(), findings: findings}
 	if live.inUse() {
 		if tried := live.current.Last.Chart.Metadata.Version; tried != live.version() {
 			findings.Add(report.Warning, "cilium-version", "", "an upgrade of Cilium from %s to %s did not end well, so apply leaves it alone", live.version(), tried).At(w.at).
 				Fix("run `k3deck cilium upgrade` again, or go back with `k3deck helm rollback %s`", live.current.ID())
-			return nil
+			return nil, nil
 		}
 		w.noteVersion(live.version(), findings)
-		check.version, check.given = live.version(), c.liveValues(w, live.current.Current().Config, live.nodes, choices, findings)
+		check.version, check.given = live.version(), c.liveValues(w, live, choices, false, findings)
 	}
 	check.checkSettings()
 	check.checkMachines(!live.inUse())
 	if live.inUse() && live.current.Settled() && check.given.Equal(live.current.Last.Config) {
-		return nil
+		return nil, nil
+	}
+	if live.inUse() {
+		check.checkPace()
 	}
 	namespace, name := live.release()
 	change := &helm.Change{Name: name, Namespace: namespace, Values: withRollOut(check.given), Options: w.options(), Live: live.current}
 	// Only a Cilium that worked is worth going back to, and a first one is never uninstalled.
 	change.Atomic = live.inUse() && live.current.Settled() && len(live.notReady()) == 0
-	change.Ready = c.rollout(live.namespace, "rollout", "Run Cilium "+check.version, w.timeout).orBack("Go back to the former settings")
+	change.Ready = c.rollout(live.running, "rollout", "Run Cilium "+check.version, w.timeout).orBack("Go back to the former settings")
 	diff, err := c.render(ctx, w, check.version, change)
 	if err != nil {
 		findings.Add(report.Error, "cilium-chart", "", "%v", err).At(cmp.Or(w.valuesAt, w.at))
-		return nil
+		return nil, nil
 	}
 	step := change.Step(diff)
 	step.Disruptive = step.Disruptive && live.inUse()
 	step.Do = func(ctx context.Context, task *run.Task) error { return c.Apply(ctx, task, change) }
-	return []run.Step{step}
+	return []run.Step{step}, change.Losses()
 }
 
 func (w Wanted) noteVersion(running string, findings *finding.List) {

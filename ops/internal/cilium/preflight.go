@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/k3deck/k3deck/ops/internal/helm"
@@ -22,13 +21,22 @@ const (
 	tidyTime = 10 * time.Second
 )
 
-// preflightValues takes over only the way to the API and to the images. With the other values, it would make objects that the real release has.
-func preflightValues(values helm.Values) helm.Values {
-	carried := values.Keep(func(path string) bool {
-		return slices.Contains([]string{hostKey, portKey, "imagePullSecrets", "namespaceOverride"}, path) || strings.HasPrefix(path, "preflight.") || strings.HasPrefix(path, "envoy.image.")
-	})
-	image := helm.Values{"preflight": map[string]any(values.Keep(func(path string) bool { return strings.HasPrefix(path, "image.") }))}
-	return image.Merge(carried).With("preflight.enabled", true).With("agent", false).With("operator.enabled", false)
+// preflightValues takes over only the way to the API and to the images. With the other values, it would make
+// objects that the real release has. Its pods tolerate every taint, so the Nodes to avoid are named.
+func preflightValues(values helm.Values, avoid []string) helm.Values {
+	below := func(keys ...string) helm.Values {
+		return values.Keep(func(path string) bool { return isBelow(path, keys) })
+	}
+	own := below("image", "envoy.image")
+	var elsewhere []any
+	for _, name := range avoid {
+		elsewhere = append(elsewhere, map[string]any{"key": "metadata.name", "operator": "NotIn", "values": []any{name}})
+	}
+	if len(avoid) > 0 {
+		own = own.With("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms", []any{map[string]any{"matchFields": elsewhere}})
+	}
+	carried := below(hostKey, portKey, "k8sServiceHostRef", "k8s.apiServerURLs", "imagePullSecrets", "namespaceOverride", "preflight", "envoy.enabled", "envoy.image", compatibleKey)
+	return helm.Values{"preflight": map[string]any(own)}.Merge(carried).With("preflight.enabled", true).With("agent", false).With("operator.enabled", false)
 }
 
 func (u *upgrader) preflight(ctx context.Context, task *run.Task, upgrade *helm.Change) (err error) {
@@ -45,9 +53,14 @@ func (u *upgrader) preflight(ctx context.Context, task *run.Task, upgrade *helm.
 	if err := remove(ctx); err != nil { // a run that was killed leaves it
 		return err
 	}
-	wait := u.rollout(u.live.namespace, "preflight-"+upgrade.Chart.Version, "Pull the images of "+upgrade.Chart.Version, u.wanted.timeout)
-	wait.daemonSets, wait.deployments, wait.excused = []string{preflightWorkload}, []string{preflightValidator}, u.excused
-	check := &helm.Change{Name: preflightRelease, Namespace: upgrade.Namespace, Chart: upgrade.Chart, Values: preflightValues(upgrade.Values), Options: u.wanted.options(), Ready: wait.wait}
+	wait := u.rollout(u.live.running, "preflight-"+upgrade.Chart.Version, "Pull the images of "+upgrade.Chart.Version, u.wanted.timeout)
+	wait.daemonSets, wait.deployment, wait.excused = []string{preflightWorkload}, preflightValidator, slices.Clone(u.excused)
+	for _, n := range u.live.nodes.Sorted() { // its pods need an agent beside them
+		if u.live.agents() != nil && u.live.agents().onNode[n.Name] == nil {
+			wait.excused = append(wait.excused, n.Name)
+		}
+	}
+	check := &helm.Change{Name: preflightRelease, Namespace: upgrade.Namespace, Chart: upgrade.Chart, Values: preflightValues(upgrade.Values, wait.excused), Options: u.wanted.options(), Ready: wait.wait}
 	if _, err = u.Render(ctx, check); err == nil {
 		err = u.Apply(ctx, task, check)
 	}

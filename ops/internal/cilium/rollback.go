@@ -28,5 +28,7 @@ func (c Cluster) Rollback(ctx context.Context, live *helm.Release, toVersion str
 	if err != nil {
 		findings.AddError(report.Error, "api", "", err)
 	}
-	return c.rollout(now.namespace, "rollout", "Go back to Cilium "+toVersion, patience).wait
+	wait := c.rollout(now, "rollout", "Go back to Cilium "+toVersion, patience)
+	wait.back = true
+	return wait.wait
 }

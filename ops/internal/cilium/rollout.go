@@ -26,22 +26,31 @@ type rollout struct {
 	name, title string
 	// patience bounds the time without progress, so a large cluster needs no more of it than a small one.
 	patience time.Duration
-	// daemonSets and deployments are waited for, as far as they exist. The first DaemonSet must.
-	daemonSets, deployments []string
-	// excused has the Nodes that were in trouble before.
+	// These are waited for, as far as they exist. The first DaemonSet must.
+	daemonSets []string
+	deployment string
+	// excused has the Nodes that were in trouble before. One that falls silent later may have been cut off by the change.
 	excused []string
+	// back marks a rollback, which can do nothing for a silent Node.
+	back bool
 }
 
-func (c Cluster) rollout(namespace, name, title string, patience time.Duration) rollout {
-	return rollout{Cluster: c, namespace: namespace, name: name, title: title, patience: patience,
-		daemonSets: []string{agentName, envoyName}, deployments: slices.DeleteFunc(slices.Clone(componentNames), func(name string) bool { return name == agentName || name == envoyName })}
+// rollout waits for what the network needs. Hubble's pods may need a hook that Helm runs only after this wait.
+func (c Cluster) rollout(before running, name, title string, patience time.Duration) rollout {
+	return rollout{Cluster: c, namespace: before.namespace, name: name, title: title, patience: patience,
+		daemonSets: []string{agentName, envoyName}, deployment: operatorName, excused: before.silent()}
+}
+
+func (r rollout) isExcused(now running, name string) bool {
+	n, exists := now.nodes[name]
+	return !exists || slices.Contains(r.excused, name) || r.back && n.Silent
 }
 
 // orBack is for a change that is taken back if it fails: Helm's second wait is the rollback's.
 func (r rollout) orBack(title string) func(context.Context, *run.Task) error {
 	return func(ctx context.Context, task *run.Task) error {
 		err := r.wait(ctx, task)
-		r.name, r.title = r.name+"-back", title
+		r.name, r.title, r.back = r.name+"-back", title, true
 		return err
 	}
 }
@@ -100,7 +109,7 @@ func (p *progress) look(ctx context.Context) (waitingFor string, err error) {
 	covered := 0
 	for _, n := range now.nodes.Sorted() {
 		hasPod := lead.onNode[n.Name] != nil
-		if hasPod || n.Silent {
+		if hasPod || p.isExcused(now, n.Name) {
 			covered++
 		}
 		if hasPod && p.open[n.Name] == nil && !p.ended[n.Name] {
@@ -127,12 +136,19 @@ func (p *progress) look(ctx context.Context) (waitingFor string, err error) {
 	if covered < lead.desired {
 		queued = append(queued, "the DaemonSet "+lead.Name+" to make its pods")
 	}
-	deployments, err := p.lookAtDeployments(now)
-	return cmp.Or(slices.Concat(waits, queued, deployments)...), err
+	for _, name := range slices.Sorted(maps.Keys(p.ended)) { // an agent may be ready for a moment, and then crash
+		if what, _, err := p.lookAtNode(now, hashes, name); what != "" && !p.isExcused(now, name) {
+			if waits = append(waits, fmt.Sprintf("%s on %s", what, name)); err != nil {
+				return "", fmt.Errorf("on %s, %w", name, err)
+			}
+		}
+	}
+	deployment, err := p.lookAtDeployment(now)
+	return cmp.Or(append(slices.Concat(waits, queued), deployment)...), err
 }
 
 func (p *progress) endIfDone(now running, hashes map[string]string, name string) {
-	if n, exists := now.nodes[name]; !exists || n.Silent || slices.Contains(p.excused, name) {
+	if p.isExcused(now, name) {
 		p.task.Logf("not waiting for %s, which is down or was in trouble before", name)
 		p.open[name].Abort()
 	} else if what, _, _ := p.lookAtNode(now, hashes, name); what == "" {
@@ -146,6 +162,9 @@ func (p *progress) endIfDone(now running, hashes map[string]string, name string)
 
 // lookAtNode says what the Node lacks. begun is false until the rollout has come to it.
 func (p *progress) lookAtNode(now running, hashes map[string]string, name string) (what string, begun bool, err error) {
+	if now.nodes[name].Silent {
+		return "the Node to report again", true, nil
+	}
 	for _, setName := range p.daemonSets {
 		set := now.workloads[setName]
 		if set == nil {
@@ -167,33 +186,27 @@ func (p *progress) lookAtNode(now running, hashes map[string]string, name string
 	return "", true, nil
 }
 
-func (p *progress) lookAtDeployments(now running) (waits []string, err error) {
-	alive := len(slices.DeleteFunc(now.nodes.Sorted(), func(n kube.Node) bool { return n.Silent }))
-	for _, name := range p.deployments {
-		w := now.workloads[name]
-		if w == nil {
+// lookAtDeployment is content with one ready pod once the old ones have gone: a second operator may find no node of its own.
+func (p *progress) lookAtDeployment(now running) (what string, err error) {
+	w := now.workloads[p.deployment]
+	if w == nil || w.desired == 0 {
+		return "", nil
+	}
+	ready, starting, why := false, false, ""
+	for _, pod := range w.pods {
+		state, trouble := now.judgePod(pod)
+		if ready = ready || state == "" && kube.PodReady(pod); state == "" || pod.DeletionTimestamp != nil {
 			continue
 		}
-		// An operator needs a node of its own, and one on a dead node is not moved.
-		wanted, ready, why := min(w.desired, alive), 0, ""
-		for _, pod := range w.pods {
-			switch state, trouble := now.judgePod(pod); {
-			case now.nodes[pod.Spec.NodeName].Silent || slices.Contains(p.excused, pod.Spec.NodeName):
-				wanted = max(1, wanted-1)
-			case kube.PodReady(pod):
-				ready++
-			case state != "" && pod.DeletionTimestamp == nil:
-				err = cmp.Or(err, p.crashing(pod))
-				if why = fmt.Sprintf(" (pod %s: %s)", pod.Name, trouble); pod.Spec.NodeName != "" {
-					ready = -len(w.pods) // old pods that are ready must not hide a new one that is not
-				}
-			}
-		}
-		if !w.begun || w.updated < wanted || ready < wanted {
-			waits = append(waits, "the Deployment "+w.Name+why)
+		if counts := pod.Spec.NodeName != "" && !p.isExcused(now, pod.Spec.NodeName); counts || why == "" {
+			why, starting = fmt.Sprintf(" (pod %s: %s)", pod.Name, trouble), starting || counts
+			err = cmp.Or(err, p.crashing(pod))
 		}
 	}
-	return waits, err
+	if !w.begun || w.updated < max(w.total, 1) || !ready || starting {
+		return "the Deployment " + w.Name + why, err
+	}
+	return "", nil
 }
 
 func (p *progress) crashing(pod *corev1.Pod) error {

@@ -48,9 +48,8 @@ func (c Cluster) Status(ctx context.Context) (report.Cilium, error) {
 }
 
 // Wait is Status until nothing is wrong, or the time is up. waiting is told what it waits for.
-func (c Cluster) Wait(ctx context.Context, limit time.Duration, ignoreWarnings bool, waiting func(string)) (report.Cilium, error) {
-	deadline := time.Now().Add(limit)
-	for last := ""; ; {
+func (c Cluster) Wait(ctx context.Context, deadline time.Time, ignoreWarnings bool, waiting func(string)) (report.Cilium, error) {
+	for {
 		status, err := c.Status(ctx)
 		what := Trouble(status, ignoreWarnings)
 		if err != nil { // a server may be restarting
@@ -61,13 +60,11 @@ func (c Cluster) Wait(ctx context.Context, limit time.Duration, ignoreWarnings b
 			return status, err
 		case time.Now().After(deadline):
 			findings := finding.List(status.Findings)
-			findings.Add(report.Error, "cilium-wait", "", "still not well after %s: %s", limit, what)
+			findings.Add(report.Error, "cilium-wait", "", "the time to wait is up: %s", what)
 			status.Healthy, status.Findings = false, findings
 			return status, nil
-		case what != last:
-			last = what
-			waiting(what)
 		}
+		waiting(what)
 		select {
 		case <-time.After(waitInterval):
 		case <-ctx.Done():
@@ -203,7 +200,7 @@ func (s *survey) describe(ctx context.Context, client *kube.Client) (about repor
 			findings.Add(report.Warning, "cilium-release", "", "revision %d of the release %s is %s: %s", live.Last.Version, live.ID(), live.Last.Info.Status, live.Last.Info.Description).
 				Fix("`k3deck helm show %s` has its history", live.ID())
 		}
-		if why, _ := s.addressFault(live.Current().Config, s.nodes); why != "" {
+		if why, _ := s.addressFault(live.Current().Config, s.running); why != "" {
 			findings.Add(report.Warning, "cilium-api-address", "", "%s", why).Fix("set %s, and apply with --%s", VersionVariable, MendAPI.ID)
 		}
 	}

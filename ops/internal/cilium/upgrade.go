@@ -30,7 +30,7 @@ type UpgradeOptions struct {
 type Upgrade struct {
 	Target string
 	Route  []report.Hop
-	Phases []run.Phase
+	run.Planned
 }
 
 var minorOnly = regexp.MustCompile(`^1\.\d+$`)
@@ -118,11 +118,12 @@ func (c Cluster) PlanUpgrade(ctx context.Context, w Wanted, options UpgradeOptio
 	if len(plan.Route) == 0 {
 		return plan
 	}
-	u := upgrader{Cluster: c, wanted: w, live: live, release: live.current}
-	u.values = c.liveValues(w, live.current.Current().Config, live.nodes, options.Choices, findings)
-	check := checker{Cluster: c, Wanted: w, version: plan.Target, given: u.values, nodes: live.nodes, live: true, findings: findings}
+	u := upgrader{Cluster: c, wanted: w, live: live, release: live.current, excused: live.silent()}
+	u.values = c.liveValues(w, live, options.Choices, true, findings)
+	check := checker{Cluster: c, Wanted: w, version: plan.Target, given: u.values, now: live.running, live: true, findings: findings}
 	check.checkSettings()
 	check.checkMachines(true)
+	check.checkPace()
 	u.checkImages(findings)
 	u.checkHealth(ctx, options.AllowUnhealthy, findings)
 	if minor(plan.Target) > minor(live.version()) {
@@ -139,6 +140,7 @@ func (c Cluster) PlanUpgrade(ctx context.Context, w Wanted, options UpgradeOptio
 			break
 		}
 	}
+	plan.Losses = u.losses
 	return plan
 }
 
@@ -178,13 +180,14 @@ type upgrader struct {
 	release *helm.Release
 	values  helm.Values
 	excused []string
+	losses  []string
 }
 
 // checkImages finds values that would put the new chart on the old programs.
 func (u *upgrader) checkImages(findings *finding.List) {
 	for _, path := range u.values.Paths() {
 		text := u.values.Text(path)
-		pinned := strings.HasSuffix(path, "image.digest") && text != "" ||
+		pinned := strings.Contains(path, "image.") && strings.HasSuffix(strings.ToLower(path), "digest") && strings.HasPrefix(text, "sha256:") ||
 			(strings.HasSuffix(path, "image.tag") || strings.HasSuffix(path, "image.override")) && strings.Contains(text, u.live.version())
 		if pinned {
 			findings.Add(report.Error, "cilium-image", "", "the value %s would keep the image of %s under the new chart", path, u.live.version()).
@@ -200,14 +203,13 @@ func (u *upgrader) checkHealth(ctx context.Context, allowed bool, findings *find
 	case err != nil:
 		findings.AddError(report.Error, "api", "", err)
 	case trouble != "" && allowed:
-		u.excused = u.live.notReady()
+		if down := slices.Concat(u.excused, u.live.notReady()); len(down) < len(u.live.nodes) { // or nothing would tell whether the upgrade has worked
+			u.excused = down
+		}
 		findings.Add(report.Warning, "cilium-unhealthy", "", "Cilium has errors already: %s", trouble)
 	case trouble != "":
 		findings.Add(report.Error, "cilium-unhealthy", "", "Cilium has errors already: %s", trouble).
 			Fix("mend them first; `k3deck cilium status` shows them all").Offer(AllowUnhealthy)
-	}
-	if len(u.excused) >= len(u.live.nodes) { // or nothing would tell whether the upgrade has worked
-		u.excused = nil
 	}
 }
 
@@ -218,7 +220,7 @@ func (u *upgrader) hop(ctx context.Context, version string, findings *finding.Li
 		u.values = u.values.With(compatibleKey, minorName(minor(from.Chart.Metadata.Version)))
 	}
 	change := &helm.Change{Name: from.Name, Namespace: from.Namespace, Values: u.values, Options: u.wanted.options(), Live: u.release}
-	wait := u.rollout(u.live.namespace, "rollout-"+version, "Run Cilium "+version, u.wanted.timeout)
+	wait := u.rollout(u.live.running, "rollout-"+version, "Run Cilium "+version, u.wanted.timeout)
 	wait.excused = u.excused
 	change.Atomic, change.Ready = true, wait.orBack("Go back to Cilium "+from.Chart.Metadata.Version)
 	if _, err := u.render(ctx, u.wanted, version, change); err != nil {
@@ -235,7 +237,7 @@ func (u *upgrader) hop(ctx context.Context, version string, findings *finding.Li
 	preflight := run.Step{Name: "preflight-" + version, Title: "Pull the images of " + version + " on every node, and validate the policies", Timeout: run.Unbounded,
 		Diff: "+ the release " + preflightRelease + ", until its checks have passed\n",
 		Do:   func(ctx context.Context, task *run.Task) error { return u.preflight(ctx, task, change) }}
-	u.release = change.Result()
+	u.release, u.losses = change.Result(), append(u.losses, change.Losses()...)
 	// Two phases, so that a pause can fall between them.
 	return []run.Phase{
 		{Stage: Stage, Lanes: []run.Lane{{Subject: Stage, Steps: []run.Step{preflight}}}},

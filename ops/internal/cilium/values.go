@@ -2,11 +2,11 @@ package cilium
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/helm"
@@ -32,11 +32,14 @@ var (
 	fixedKeys = [][2]string{{ipamKey, "cluster-pool"}, {"cluster.name", "default"}, {"cluster.id", "0"}}
 	// vitalKeys are never dropped for being unlisted: an installer sets them unasked, or the network rests on them.
 	vitalKeys = append([]string{"ipam", "cluster", "cni", "ipv4", "ipv6", "ipv4NativeRoutingCIDR", "autoDirectNodeRoutes", "routingMode", "tunnelProtocol", "encryption",
+		"ipv6NativeRoutingCIDR", "tunnelPort", "devices", "MTU", "enableIPv4Masquerade", "enableIPv6Masquerade", "bpf.masquerade", "identityAllocationMode", "etcd",
+		"eni", "azure", "gke", "aksbyocni", "alibabacloud", "nodeinit", "k8sServiceHostRef", "k8s.apiServerURLs",
 		replacementKey, hostKey, portKey, replicasKey, compatibleKey}, rollOutKeys...)
 )
 
-func isVital(path string) bool {
-	return slices.ContainsFunc(vitalKeys, func(key string) bool { return path == key || strings.HasPrefix(path, key+".") })
+// isBelow reports a path that is one of the keys, or leads through one.
+func isBelow(path string, keys []string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return path == key || strings.HasPrefix(path, key+".") })
 }
 
 func replacesKubeProxy(setting string) bool { return setting == "true" || setting == "strict" }
@@ -60,10 +63,10 @@ func withRollOut(values helm.Values) helm.Values {
 // firstValues lays the inventory's values over k3deck's defaults.
 func (c Cluster) firstValues(w Wanted, nodes kube.Nodes) helm.Values {
 	// Each operator needs a node of its own, and one more to move to in a drain.
-	values := withRollOut(nil).With(replicasKey, min(2, max(1, c.size(nodes)-1)))
+	values := withRollOut(nil).With(replicasKey, min(2, max(1, c.room(nodes)-1)))
 	if c.K3s != nil {
 		values = values.With(ipamKey, "kubernetes").With(replacementKey, true)
-		if w.values.Get(hostKey) == nil {
+		if !namesAddress(w.values) {
 			values = values.Merge(c.loopback())
 		}
 		// The chart's own pool is all of 10.0.0.0/8, whatever k3s was told.
@@ -74,12 +77,24 @@ func (c Cluster) firstValues(w Wanted, nodes kube.Nodes) helm.Values {
 	return values.Merge(w.asked())
 }
 
-// size is the number of nodes once those of this run have joined.
-func (c Cluster) size(nodes kube.Nodes) int {
-	if c.K3s == nil {
-		return len(nodes)
+// operatorTolerates has the taints that the operator's pod passes. Up to 1.17 it passed all.
+var operatorTolerates = []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node.kubernetes.io/not-ready",
+	"node.cloudprovider.kubernetes.io/uninitialized", "node.cilium.io/agent-not-ready"}
+
+// room counts the nodes that an operator can run on, once those of this run have joined.
+func (c Cluster) room(nodes kube.Nodes) int {
+	room := len(nodes)
+	if c.K3s != nil {
+		room = max(room, len(c.K3s.Hosts))
 	}
-	return max(len(nodes), len(c.K3s.Hosts))
+	for _, n := range nodes {
+		if slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool {
+			return t.Effect != corev1.TaintEffectPreferNoSchedule && !slices.Contains(operatorTolerates, t.Key)
+		}) {
+			room--
+		}
+	}
+	return room
 }
 
 // loopback is the address that every k3s node has the API at, whichever servers are up.
@@ -88,10 +103,10 @@ func (c Cluster) loopback() helm.Values {
 }
 
 // liveValues lays the inventory's values over those that the release has.
-func (c Cluster) liveValues(w Wanted, live helm.Values, nodes kube.Nodes, choices Choices, findings *finding.List) helm.Values {
-	asked := w.asked()
+func (c Cluster) liveValues(w Wanted, now Live, choices Choices, upgrading bool, findings *finding.List) helm.Values {
+	asked, live := w.asked(), helm.Values(now.current.Current().Config)
 	unlisted := func(path string) bool {
-		return !isVital(path) && !asked.Has(path) && !slices.Contains(asked.Paths(), path)
+		return !isBelow(path, vitalKeys) && !asked.Has(path) && !slices.Contains(asked.Paths(), path)
 	}
 	kept := live
 	if paths := live.Keep(unlisted).Paths(); choices.DropUnlisted {
@@ -101,11 +116,13 @@ func (c Cluster) liveValues(w Wanted, live helm.Values, nodes kube.Nodes, choice
 			At(cmp.Or(w.valuesAt, w.at)).Fix("add them to cilium_values, or drop them").Offer(k3s.DropUnlisted)
 	}
 	values := kept.Merge(asked)
-	if why, fatal := c.addressFault(values, nodes); why != "" && asked.Get(hostKey) == nil && asked.Get(portKey) == nil {
+	if why, fatal := c.addressFault(values, now.running); why != "" && !namesAddress(asked) && asked.Get(portKey) == nil {
 		if choices.MendAPI {
 			values = values.Merge(c.loopback())
 		} else {
-			findings.Add(finding.ErrorIf(fatal && len(c.joining()) > 0), "cilium-api-address", "", "%s", why).At(w.at).
+			// With no address at all, agents live on kube-proxy's old rules until their next reboot.
+			inTheWay := upgrading || !values.Equal(live) || len(c.joining()) > 0 || values.Text(hostKey) == ""
+			findings.Add(finding.ErrorIf(fatal && inTheWay), "cilium-api-address", "", "%s", why).At(w.at).
 				Fix("127.0.0.1:%d works on every node, whichever servers are up", c.K3s.ServerPort).Offer(MendAPI)
 		}
 	}
@@ -123,38 +140,4 @@ func (c Cluster) joining() (hosts []k3s.NetworkHost) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(c.K3s.Hosts), func(host k3s.NetworkHost) bool { return !host.Joining })
-}
-
-// addressFault says what is wrong with the address at which agents look for the API. fatal means that some cannot start.
-func (c Cluster) addressFault(values helm.Values, nodes kube.Nodes) (why string, fatal bool) {
-	if c.K3s == nil {
-		return "", false
-	}
-	var servers []string
-	var hasAgents bool
-	note := func(address string, server bool) {
-		if hasAgents = hasAgents || !server; server && !slices.Contains(servers, address) {
-			servers = append(servers, address)
-		}
-	}
-	for _, host := range c.K3s.Hosts {
-		note(host.Address.String(), host.Server)
-	}
-	for _, n := range nodes {
-		note(n.Address, n.Server)
-	}
-	host := values.Text(hostKey)
-	port, _ := strconv.Atoi(values.Text(portKey))
-	address, _ := netip.ParseAddr(host)
-	switch loopback := host == "localhost" || address.IsLoopback(); {
-	case host == "" && !c.K3s.KubeProxy:
-		return "with no kube-proxy and no " + hostKey + ", Cilium cannot reach the API", true
-	case loopback && port != c.K3s.APIPort && port != c.K3s.ServerPort:
-		return fmt.Sprintf("Cilium looks for the API at %s:%d, where servers have none", host, port), true
-	case loopback && port != c.K3s.AgentPort && (hasAgents || port == c.K3s.APIPort):
-		return fmt.Sprintf("Cilium looks for the API at %s:%d, where agents have none, so it cannot start on them", host, port), hasAgents
-	case slices.Contains(servers, host) && len(servers) > 1:
-		return fmt.Sprintf("Cilium reaches the API only through the server at %s, so every node depends on that one", host), false
-	}
-	return "", false
 }

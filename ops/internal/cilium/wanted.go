@@ -55,6 +55,7 @@ func (w Wanted) Secrets() []string { return append(w.source.Secrets(), w.values.
 
 func (w Wanted) options() helm.Options {
 	options := helm.DefaultOptions()
-	options.Timeout = w.timeout
+	// After a `cilium config set`, a conflict would leave new agents on the old ConfigMap, and fail the rollback too.
+	options.Timeout, options.ForceConflicts = w.timeout, true
 	return options
 }

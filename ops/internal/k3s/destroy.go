@@ -130,7 +130,7 @@ func (c *Cluster) uninstallStep(m *Member, findings *finding.List) []run.Step {
 	if live.facts.Has("cilium-links") {
 		diff = "- Cilium's links and firewall rules, first\n" + diff
 		findings.Add(report.Warning, "cilium-links", m.Name, "stopping k3s under Cilium can cut a host off the network, so Cilium's links and firewall rules are cleared first").
-			Fix("should the host stop answering all the same, reboot it from its console, and run this again")
+			Fix("reboot it afterwards, as Cilium's BPF programs stay until then; if it stops answering before, reboot it and run this again")
 	}
 	return []run.Step{{
 		Name: "uninstall", Title: title, Diff: diff, Disruptive: true, Timeout: run.Unbounded,
