@@ -6,7 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log"
+	"log/slog"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"regexp"
@@ -20,13 +24,30 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/rogpeppe/go-internal/txtar"
 	"golang.org/x/term"
+	"k8s.io/klog/v2"
+
+	"github.com/k3deck/k3deck/tui"
 )
 
 // TestMain puts this binary on the PATH as k3deck.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"k3deck": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"k3deck": main, "k3deck-and-log": mainAndLog})
+}
+
+// mainAndLog goes on to log in each of the ways that Helm and client-go do.
+func mainAndLog() {
+	status := tui.Main()
+	log.Print("by log")
+	slog.Error("by slog")
+	klog.Error("by klog")
+	klog.Background().Error(io.EOF, "by klog's logger")
+	os.Exit(status)
+}
 
 func TestScripts(t *testing.T) {
 	port := closingPort(t)
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	t.Cleanup(api.Close)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/scripts", RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
@@ -34,6 +55,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("LANG", "C.UTF-8")
 			env.Setenv("K3DECK_DEMO_SPEED", "1000")
 			env.Setenv("CLOSING_PORT", port)
+			env.Setenv("REFUSING_API", api.URL)
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "keys": keys},
@@ -188,6 +210,8 @@ func TestConfirmingOnATerminal(t *testing.T) {
 		{"apply dev", "(y/N)", "\x03", "nothing was changed", "1"},
 		{"node remove stage stage-worker-01", "To remove stage-worker-01 of stage, type", "stage\n", "steps done", "0"},
 		{"node drain stage stage-worker-02 --yes --drain-timeout 1s", "if nobody answers", "bypass\n", "steps done", "0"},
+		{"helm rollback stage front", "roll back shop/front of stage? (y/N)", "y\n", "1 step done", "0"},
+		{"cilium upgrade stage --to 1.17 --allow-unhealthy", "upgrade Cilium to 1.17.6 on stage? (y/N)", "n\n", "nothing was changed", "1"},
 		{"destroy test --skip-unreachable --yes", "name:", "y\n", "nothing was changed", "1"},
 		{"destroy test --skip-unreachable", "name:", "test\n", "steps done", "0"},
 		{"destroy test --skip-unreachable --confirm test", "(y/N)", "n\n", "nothing was changed", "1"},
@@ -207,6 +231,27 @@ func TestCtrlCStopsAndThenCancels(t *testing.T) {
 	p.await("cancelled", "")
 	p.await("again to finish", "")
 	p.expectExit("1")
+}
+
+func TestSignalsWhileAReleaseIsNotReady(t *testing.T) {
+	t.Parallel()
+	const neverReady = `{"helm_releases":[{"name":"stuck","repository":"https://charts.example.com","chart":"web","values":{"image":{"tag":"missing"}}}]}`
+	for name, interrupt := range map[string]func(*process){
+		"SIGTERM cancels at once": func(p *process) { _ = p.Process.Signal(syscall.SIGTERM) },
+		"ctrl+c cancels the second time": func(p *process) {
+			p.await("", "\x03")
+			p.await("press ctrl+c to stop now", "\x03")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := onTerminal(t, command(t, fast, "demo apply stage --only helm --yes -e "+neverReady))
+			p.await("ImagePullBackOff", "")
+			interrupt(p)
+			p.await("cancelled", "")
+			p.await("stopped on request with 0 of 1 step done", "") // which only a run that has ended says
+			p.expectExit("1")
+		})
+	}
 }
 
 func TestAQuestionOutlivesItsTerminal(t *testing.T) {
@@ -281,6 +326,12 @@ func TestTheInterfaceEndsWithItsTerminalEvenWithNoSignal(t *testing.T) {
 func TestNoInventoryLeadsToTheDemo(t *testing.T) {
 	p := onTerminal(t, command(t, fast, ""))
 	p.await("No inventory here", "\r")
+	p.await("Clusters", "q")
+	p.expectExit("0")
+}
+
+func TestTheInterfaceOpensOnAContext(t *testing.T) {
+	p := onTerminal(t, command(t, fast, "demo tunnel stage -- k3deck --context stage"))
 	p.await("Clusters", "q")
 	p.expectExit("0")
 }
@@ -365,7 +416,16 @@ func TestTheInterfaceStepsAsideForAShell(t *testing.T) {
 }
 
 func TestFollowingLogsEndsAtCtrlC(t *testing.T) {
-	p := onTerminal(t, command(t, fast, "demo node logs prod prod-master-01 -f"))
-	p.await(" | ", "\x03")
-	p.expectExit("0")
+	for _, group := range []string{"node", "cilium"} {
+		p := onTerminal(t, command(t, fast, "demo "+group+" logs prod prod-master-01 -f"))
+		p.await(" | ", "\x03")
+		p.expectExit("0")
+	}
+}
+
+func TestWaitingForCiliumEndsAtCtrlC(t *testing.T) {
+	p := onTerminal(t, command(t, fast, "demo cilium status stage --wait"))
+	p.await("waiting: stage-worker-01", "\x03")
+	p.await("interrupted", "")
+	p.expectExit("1")
 }

@@ -66,8 +66,11 @@ func (c *cli) ciliumLogsCommand() *cobra.Command {
 		Long: `Print the log of one of Cilium's pods. NAME is a node, for its agent; a component
 that cilium status lists, for the pod that tells most; or a pod.`,
 		Example: "  k3deck cilium logs stage stage-worker-01\n  k3deck cilium logs stage cilium-operator -f",
-		Args:    clusterAnd("NAME", &request.Cluster, &request.Name),
-		RunE: c.withSession(func(session *ops.Session, _ []string) error {
+		Args:    clusterAnd("NAME"),
+		RunE: c.withSession(func(session *ops.Session, args []string) (err error) {
+			if request.Cluster, request.Name, err = clusterAndRequired(session, "NAME", args); err != nil {
+				return err
+			}
 			return c.printLogs(request.Follow, func(ctx context.Context, line func(report.NodeLine)) error {
 				return session.CiliumLogs(ctx, request, line)
 			})

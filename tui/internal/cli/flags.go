@@ -105,8 +105,15 @@ func (f filled) Set(value string) error {
 // positive is the value of a flag that gives a time. It refuses 0, which would silently choose the default.
 type positive struct{ value *time.Duration }
 
-func (p positive) String() string { return p.value.String() }
-func (p positive) Type() string   { return "duration" }
+func (p positive) Type() string { return "duration" }
+
+// String is empty while the flag is not given, or --help would call 0s the default.
+func (p positive) String() string {
+	if *p.value == 0 {
+		return ""
+	}
+	return p.value.String()
+}
 
 func (p positive) Set(value string) (err error) {
 	if *p.value, err = time.ParseDuration(value); err != nil || *p.value <= 0 {

@@ -50,7 +50,6 @@ To install, upgrade or uninstall one, change helm_releases and apply.`,
 }
 
 func (c *cli) releaseCommand() *cobra.Command {
-	var cluster, name string
 	var showSecrets bool
 	cmd := &cobra.Command{
 		Use:   "show [CLUSTER] RELEASE",
@@ -58,8 +57,12 @@ func (c *cli) releaseCommand() *cobra.Command {
 		Long: `Show a release's history, and the values it was given, with secrets masked.
 RELEASE is NAMESPACE/NAME, or a name that only one namespace has.`,
 		Example: "  k3deck helm show stage shop/front\n  k3deck helm show stage front --show-secrets",
-		Args:    clusterAnd("RELEASE", &cluster, &name),
-		RunE: c.withSession(func(session *ops.Session, _ []string) error {
+		Args:    clusterAnd("RELEASE"),
+		RunE: c.withSession(func(session *ops.Session, args []string) error {
+			cluster, name, err := clusterAndRequired(session, "RELEASE", args)
+			if err != nil {
+				return err
+			}
 			release, err := session.Release(c.ctx, cluster, name, showSecrets)
 			if err != nil {
 				return err
@@ -116,8 +119,11 @@ func (c *cli) rollbackCommand() *cobra.Command {
 		Long: `Take a release back to an earlier revision: by default, the newest that succeeded.
 RELEASE is NAMESPACE/NAME, or a name that only one namespace has. The inventory is not changed.`,
 		Example: "  k3deck helm rollback stage shop/front --dry-run\n  k3deck helm rollback stage front --revision 1 --yes",
-		Args:    clusterAnd("RELEASE", &request.Cluster, &request.Release),
-		RunE: c.withPlan(&given, func(session *ops.Session, _ []string) (*ops.Plan, error) {
+		Args:    clusterAnd("RELEASE"),
+		RunE: c.withPlan(&given, func(session *ops.Session, args []string) (_ *ops.Plan, err error) {
+			if request.Cluster, request.Release, err = clusterAndRequired(session, "RELEASE", args); err != nil {
+				return nil, err
+			}
 			return session.PlanRollback(c.ctx, request)
 		}),
 	}

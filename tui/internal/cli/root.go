@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/k3deck/k3deck/ops"
 )
 
 func (c *cli) rootCommand() *cobra.Command {
@@ -111,20 +113,26 @@ func exactly(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// clusterAnd reads [CLUSTER] NAME into a request's fields. what is NAME as the usage has it.
-func clusterAnd(what string, cluster, name *string) cobra.PositionalArgs {
+// clusterAnd checks [CLUSTER] NAME. what is NAME as the usage has it.
+func clusterAnd(what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := atMost(2)(cmd, args); err != nil {
-			return err
-		}
-		if len(args) == 2 {
-			*cluster, args = args[0], args[1:]
-		}
-		if *name = first(args); strings.TrimSpace(*name) == "" {
+		if len(args) == 0 || strings.TrimSpace(args[len(args)-1]) == "" {
 			return usageError(cmd, what+" is missing or empty; usage: "+cmd.UseLine())
 		}
-		return nil
+		return atMost(2)(cmd, args)
 	}
+}
+
+// clusterAndRequired reads what clusterAnd has checked. Among several clusters, a lone
+// argument that names one is more likely to lack its NAME than its CLUSTER.
+func clusterAndRequired(session *ops.Session, what string, args []string) (cluster, name string, err error) {
+	if len(args) == 1 && len(session.Clusters()) == 1 {
+		return "", args[0], nil
+	}
+	if cluster, name = clusterAndName(session, args); name == "" {
+		err = fmt.Errorf("%s is missing; give it after the cluster, %s", what, cluster)
+	}
+	return cluster, name, err
 }
 
 // first is the optional argument, or "".

@@ -18,12 +18,15 @@ type runFunc = func(*cobra.Command, []string) error
 
 // withSession opens the inventory, or the demo, around a command.
 func (c *cli) withSession(run func(session *ops.Session, args []string) error) runFunc {
-	return func(_ *cobra.Command, args []string) error {
+	return func(cmd *cobra.Command, args []string) error {
 		var ask func(context.Context, report.Question) (string, error)
 		if c.terminal.attended() {
 			ask = c.askOnTerminal
 		}
 		session, err := c.open(ask)
+		if errors.Is(err, inventory.ErrNotFound) && cmd.Flag("kubeconfig") != nil {
+			err = fmt.Errorf("%w\nThis command also takes --kubeconfig FILE or --context NAME", err)
+		}
 		if err != nil {
 			return suggestDemo(err)
 		}

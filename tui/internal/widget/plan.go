@@ -27,9 +27,6 @@ func PlanSummary(look Look, plan report.Plan) string {
 		if n := len(DisruptiveSteps(plan)); n > 0 {
 			parts = append(parts, look.Warning(fmt.Sprintf("%d disruptive", n)))
 		}
-		if slices.ContainsFunc(plan.Steps, func(step report.Step) bool { return step.Deferred }) {
-			parts = append(parts, "more to be planned")
-		}
 	}
 	if counts[report.Warning] > 0 {
 		parts = append(parts, look.Warning(Count(counts[report.Warning], "warning")))
