@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/k3deck/k3deck/ops/report"
 )
 
@@ -35,6 +37,52 @@ func TestHelmFailure(t *testing.T) {
 		w.expectFinding(w.planList("name: own, state: absent").Report().Findings, report.Note, "helm-leftovers", "Job hook (hook)")
 		w.expectError(w.run(w.planList(w.localChart(fmt.Sprintf(job, "work"))+"wait_for_jobs: true")), "default/own: ", "Job default/work")
 	})
+}
+
+func TestHelmHidesNoLossAfterAFailure(t *testing.T) {
+	inHelmWorld(t, func(w helmWorld) {
+		const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: disk, namespace: default}}"
+		own := w.localChart(claim, "{{ if .Values.extra }}{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}{{ end }}",
+			"{{ if .Values.fail }}{apiVersion: v1, kind: Pod, metadata: {name: hook, annotations: {helm.sh/hook: 'post-install,pre-upgrade'}}, spec: {restartPolicy: Never, containers: [{name: a, image: 'a:crash'}]}}{{ end }}")
+		w.create(claim)
+		w.expectError(w.run(w.planList(own+"take_ownership: true, atomic: true, values: {fail: true}")), "not taken back", "PersistentVolumeClaim disk")
+		w.expectObjects(true, "PersistentVolumeClaim default/disk")
+
+		// The upgrade fails before it has changed anything, so the next one still has that to do.
+		w.applyList(own + "values: {extra: true}")
+		w.expectError(w.run(w.planList(own+"values: {fail: true}")), "Pod default/hook")
+		w.expectText(w.plan(ApplyRequest{}).Report().Steps[0].Diff, "- ConfigMap extra", "+   fail: true")
+		w.expectText(w.planList(own).Report().Steps[0].Diff, "- ConfigMap extra")
+	})
+}
+
+func TestHelmNamesAKindThatIsMissing(t *testing.T) {
+	inHelmWorld(t, func(w helmWorld) {
+		own := w.localChart("{apiVersion: v1, kind: ConfigMap, metadata: {name: own}}", "{apiVersion: store.example.com/v1, kind: Shelf, metadata: {name: own}}")
+		w.expectError(w.run(w.planList(own)), "Shelf", "the release is as it was")
+		w.expectText(w.said.String(), "list the release that defines that kind first")
+		w.applyList(stock, own)
+		w.check(w.admin.Dynamic().Resource(resourceOf("apiextensions.k8s.io/v1", "CustomResourceDefinition")).Delete(w.t.Context(), "shelves.store.example.com", metav1.DeleteOptions{}))
+		w.expectError(w.run(w.planList(own+"state: absent")), "Shelf", "put that CRD back", "the release stays")
+		w.expectHistory("own", "1 failed 0.1.0")
+	})
+}
+
+func TestHelmAsksBeforeAChangeThatThePlanCouldNotShow(t *testing.T) {
+	for _, attended := range []bool{false, true} {
+		inHelmWorld(t, func(w helmWorld) {
+			own := w.localChart("{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Values.name }}, namespace: shop}}")
+			w.applyList(front, own+"values: {name: own}")
+			plan := func() *Plan { return w.planList(own+"values: {name: front}", front+"state: absent") }
+			w.expectSteps(plan(), "helm/shop/front/uninstall", "helm/default/own/plan")
+			if attended {
+				w.check(w.attend(plan, answering(w.world, "go-on")))
+			} else {
+				w.expectError(w.run(plan()), "plan again")
+			}
+			w.expectObjects(attended, "ConfigMap shop/front")
+		})
+	}
 }
 
 func TestHelmCancel(t *testing.T) {

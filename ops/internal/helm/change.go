@@ -76,10 +76,11 @@ func (c Cluster) render(ctx context.Context, conn *connection, ch *Change) (diff
 	history := driver.NewMemory()
 	history.SetNamespace(ch.Namespace)
 	config.KubeClient, config.Releases = renderOnly{}, storage.Init(history)
-	var from *release.Release
+	var standing, from *release.Release
 	if ch.Live.Installed() {
 		last := *ch.Live.Last
-		from, last.Info, last.Labels = ch.Live.Last, &release.Info{Status: common.StatusDeployed}, nil
+		standing, from = ch.Live.Current(), ch.Live.Last
+		last.Info, last.Labels = &release.Info{Status: common.StatusDeployed}, nil
 		if err := config.Releases.Create(&last); err != nil {
 			return "", err
 		}
@@ -87,7 +88,10 @@ func (c Cluster) render(ctx context.Context, conn *connection, ch *Change) (diff
 	if ch.rendered, err = ch.run(ctx, config, action.DryRunServer, nil); err != nil {
 		return "", errors.New(strings.TrimPrefix(oneLine(err), "execution error at "))
 	}
-	return diffReleases(from, ch.rendered, c.Secrets), nil
+	if standing != from && sameObjects(from, ch.rendered) { // a second try, which would show no change at all
+		from = standing
+	}
+	return diffReleases(standing, from, ch.rendered, c.Secrets), nil
 }
 
 // run is the one way to Helm, for the plan and for the step.
@@ -148,7 +152,14 @@ func (c Cluster) Apply(ctx context.Context, task *run.Task, ch *Change) error {
 // takeBack undoes a change that has failed, and says how that went.
 func (c Cluster) takeBack(ctx context.Context, task *run.Task, ch *Change) string {
 	failed := &Release{Last: &release.Release{Name: ch.Name, Namespace: ch.Namespace, Version: ch.revision(), Info: &release.Info{Status: common.StatusFailed}}}
-	if !ch.Live.Installed() {
+	var good *release.Release
+	if ch.Live.Installed() {
+		good = ch.Live.Deployed
+	}
+	if lost := losses(ch.rendered, good); ch.TakeOwnership && len(lost) > 0 {
+		return "it was not taken back, as that would destroy what it may have adopted: " + strings.Join(lost, "; ")
+	}
+	if good == nil {
 		task.Log("uninstalling it again")
 		var candidates []leftover
 		conn, err := c.connect(ctx)
@@ -163,7 +174,6 @@ func (c Cluster) takeBack(ctx context.Context, task *run.Task, ch *Change) strin
 		}
 		return "it was uninstalled again"
 	}
-	good := ch.Live.Deployed
 	task.Logf("rolling back to revision %d", good.Version)
 	if err := c.Rollback(ctx, task, failed, good, ch.Options, ch.Ready); err != nil {
 		return "the rollback failed too: " + err.Error()
@@ -186,11 +196,13 @@ func (ch *Change) unchangedWorkloads() map[string]bool {
 	return unchanged
 }
 
+const missingKind = "ensure CRDs are installed"
+
 // nextSteps leads from the words of Helm's and the API's errors to what helps.
 var nextSteps = [][2]string{
 	{"invalid ownership metadata", "delete that object, or set take_ownership"},
 	{"conflict occurred", "something else has changed that field; set force_conflicts to overwrite it"},
-	{"ensure CRDs are installed", "list the release that defines that kind first"},
+	{missingKind, "list the release that defines that kind first"},
 	{"field is immutable", "that field cannot change; keep its value, or delete the object first"},
 	{"updates to statefulset spec", "that field cannot change; keep its value, or delete the StatefulSet first"},
 	{"gave up after", "mend that, or allow a longer timeout"},

@@ -2,13 +2,16 @@ package helm
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -159,6 +162,22 @@ func TestRepository(t *testing.T) {
 		if p.expectLoad(c.keys, c.want); passedOn.Swap(false) != c.passedOn {
 			t.Errorf("%s: the other host got the login: %t", c.keys, !c.passedOn)
 		}
+	}
+}
+
+func TestRepositoryBehindAServer(t *testing.T) {
+	server := serve(t, nil, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(webArchive()) })
+	cut := &Charts{
+		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no route") }},
+		Relay: func(ctx context.Context, _ string) (net.Conn, error) {
+			return (&net.Dialer{}).DialContext(ctx, "tcp", server.Listener.Addr().String())
+		},
+	}
+	if _, err := cut.Load(t.Context(), Source{Chart: "http://charts.example.com/web.tgz"}); err != nil {
+		t.Error(err)
+	}
+	if _, err := cut.Load(t.Context(), Source{Chart: "http://localhost/web.tgz"}); err == nil {
+		t.Error("this machine's loopback address was asked for on a server")
 	}
 }
 

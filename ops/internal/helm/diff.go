@@ -64,7 +64,8 @@ func DiffValues(heading string, before, after Values, masker *secret.Masker) str
 }
 
 // diffReleases shows what changes from one revision, which may be nil, to the next.
-func diffReleases(from, to *release.Release, masker *secret.Masker) string {
+// Helm deletes what to lacks of standing, which after a failure is not the last revision.
+func diffReleases(standing, from, to *release.Release, masker *secret.Masker) string {
 	before, after := objectsOf(from), objectsOf(to)
 	c := newConcealer(masker, before, after)
 	var oldValues Values
@@ -94,7 +95,7 @@ func diffReleases(from, to *release.Release, masker *secret.Masker) string {
 		diff += added.String()
 	}
 	// Removals come before the cut, so that none goes unseen.
-	return removals(slices.DeleteFunc(before, func(o object) bool { return current[o.title(to.Namespace)].Object != nil }), to.Namespace) + cut(diff)
+	return removals(slices.DeleteFunc(objectsOf(standing), func(o object) bool { return current[o.title(to.Namespace)].Object != nil }), to.Namespace) + cut(diff)
 }
 
 // removals lists the objects that Helm deletes when they leave a release.

@@ -97,7 +97,7 @@ func (c Cluster) PlanRollback(r *Release, target *release.Release, options Optio
 	phase := run.Phase{Stage: Stage}
 	phase.AddLane(run.Lane{Subject: r.ID(), Steps: []run.Step{{
 		Name: "rollback", Title: fmt.Sprintf("Roll back to revision %d, %s %s", target.Version, target.Chart.Name(), target.Chart.Metadata.Version),
-		Diff: diffReleases(r.Last, target, c.Secrets), Disruptive: true, Timeout: run.Unbounded,
+		Diff: diffReleases(r.Last, r.Last, target, c.Secrets), Disruptive: true, Timeout: run.Unbounded,
 		Do: func(ctx context.Context, task *run.Task) error {
 			return c.Rollback(ctx, task, r, target, options, ready)
 		},

@@ -98,12 +98,12 @@ func (s Source) elsewhere(address *url.URL) Source {
 }
 
 // checkRedirect is stricter than net/http, which hands a login on to a subdomain, another port and plain HTTP.
-func (s Source) checkRedirect(next *http.Request, earlier []*http.Request) error {
+func (a access) checkRedirect(next *http.Request, earlier []*http.Request) error {
 	if len(earlier) >= maxRedirects {
 		return errors.New("it redirects without end")
 	}
 	next.Header.Del("Referer") // a signed address has its token there
-	if login := s.elsewhere(next.URL); login.username != s.username || login.password != s.password {
+	if first := earlier[0].URL; !a.passCredentials && (first.Scheme != next.URL.Scheme || first.Host != next.URL.Host) {
 		next.Header.Del("Authorization")
 	}
 	return nil
@@ -123,7 +123,6 @@ func (c *Charts) get(ctx context.Context, source Source, address *url.URL) ([]by
 	if login := source.elsewhere(address); login.username+login.password != "" {
 		request.SetBasicAuth(login.username, login.password)
 	}
-	client.CheckRedirect = source.checkRedirect
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, explainConnection(errors.Unwrap(err))
@@ -168,7 +167,7 @@ func (c *Charts) client(ctx context.Context, source Source) (*http.Client, error
 		}
 		transport = own
 	}
-	return &http.Client{Transport: boundTransport{ctx, transport}}, nil
+	return &http.Client{Transport: boundTransport{ctx, transport}, CheckRedirect: source.checkRedirect}, nil
 }
 
 type boundTransport struct {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"helm.sh/helm/v4/pkg/action"
 	helmkube "helm.sh/helm/v4/pkg/kube"
@@ -29,7 +30,11 @@ func (c Cluster) Uninstall(ctx context.Context, task *run.Task, live *Release, o
 		uninstall := action.NewUninstall(op.config)
 		uninstall.WaitStrategy, uninstall.Timeout, uninstall.DeletionPropagation = helmkube.StatusWatcherStrategy, options.Timeout, "background"
 		uninstall.KeepHistory = true
-		_, cause = uninstall.Run(op.name)
+		if _, cause = uninstall.Run(op.name); cause != nil { // Helm does not say why it cannot read the manifest
+			if _, err := op.config.KubeClient.Build(strings.NewReader(live.Last.Manifest), false); err != nil && strings.Contains(err.Error(), missingKind) {
+				cause = fmt.Errorf("the cluster no longer has one of its kinds, so put that CRD back first: %w", err)
+			}
+		}
 	}
 	var state string
 	err = op.settle(ctx, func(ctx context.Context, conn *connection) error {

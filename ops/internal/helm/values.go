@@ -4,26 +4,18 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"helm.sh/helm/v4/pkg/strvals"
 
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/localfile"
 )
-
-// A release is stored in one Secret, which holds 1 MiB after compression.
-const maxValuesFile = 8 << 20
 
 // Values is a tree of Helm values. Its methods take paths such as "ipam.mode", and change nothing in place.
 type Values map[string]any
@@ -169,40 +161,6 @@ func DecodeValues(variable inventory.Value) (Values, error) {
 		return nil, variable.Errorf("", "%s", err)
 	}
 	return values, nil
-}
-
-func readValues(path string) (Values, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s (%w); a relative path starts at the playbook directory", path, errors.Unwrap(err))
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxValuesFile+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(data) > maxValuesFile:
-		return nil, fmt.Errorf("it is larger than %d MiB, more than a release can hold", maxValuesFile>>20)
-	case encrypted.Match(data):
-		return nil, errors.New("it is encrypted, and values files are read as they are; put its secrets in variables, and use those under values")
-	}
-	return parseValues(data)
-}
-
-var (
-	encrypted = regexp.MustCompile(`\$ANSIBLE_VAULT;|ENC\[AES256_GCM,`)
-	yamlFault = regexp.MustCompile(`yaml: (line \d+: .*|.*(UTF-8|control characters).*)`)
-)
-
-func parseValues(data []byte) (Values, error) {
-	values, err := loader.LoadValues(bytes.NewReader(data))
-	if err == nil {
-		return values, nil
-	}
-	if fault := yamlFault.FindStringSubmatch(err.Error()); fault != nil { // other messages may quote a value
-		return nil, fmt.Errorf("it is not valid YAML (%s); correct it, and save it as UTF-8", fault[1])
-	}
-	return nil, errors.New("it is not a YAML mapping of values; write KEY: VALUE lines, and no templates")
 }
 
 // A value is text, so what --set would read as its own syntax is escaped.

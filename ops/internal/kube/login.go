@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -162,13 +163,13 @@ func LoadLogin(file, context string, orCurrent bool) (Login, error) {
 	all, err := rules.Load()
 	if unreadable := (*fs.PathError)(nil); errors.As(err, &unreadable) {
 		return Login{}, fmt.Errorf("cannot read the kubeconfig: %w", unreadable)
-	} else if err != nil { // the parser's message may quote a key
-		return Login{}, fmt.Errorf("%s is not a valid kubeconfig; `kubectl config view` says why", place)
+	} else if err != nil {
+		return Login{}, fmt.Errorf("cannot read %s as a kubeconfig: %s", place, explainKubeconfig(err))
 	}
 	names := slices.Sorted(maps.Keys(all.Contexts))
 	switch {
 	case len(names) == 0:
-		return Login{}, fmt.Errorf("%s has no contexts; name a kubeconfig that has", place)
+		return Login{}, fmt.Errorf("%s is missing, or has no contexts; name a kubeconfig that has", place)
 	case context != "":
 	case len(names) == 1:
 		context = names[0]
@@ -181,6 +182,13 @@ func LoadLogin(file, context string, orCurrent bool) (Login, error) {
 	if all.Contexts[context] == nil {
 		return Login{}, fmt.Errorf("%s has no context %q; it has %s", place, context, strings.Join(names, ", "))
 	}
+	if chosen := all.Contexts[context]; all.Clusters[chosen.Cluster] == nil {
+		return Login{}, fmt.Errorf("the context %s of %s names the cluster %q, which is not among its clusters", context, place, chosen.Cluster)
+	} else if chosen.AuthInfo != "" && all.AuthInfos[chosen.AuthInfo] == nil {
+		return Login{}, fmt.Errorf("the context %s of %s names the user %q, who is not among its users", context, place, chosen.AuthInfo)
+	} else if user := all.AuthInfos[chosen.AuthInfo]; user != nil && (user.Token == "REDACTED" || base64.StdEncoding.EncodeToString(user.ClientKeyData) == "DATA+OMITTED") {
+		return Login{}, fmt.Errorf("the credentials in %s are blanked out; write it with `kubectl config view --raw`", place)
+	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*all, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err == nil {
 		err = rest.LoadTLSFiles(config)
@@ -192,6 +200,21 @@ func LoadLogin(file, context string, orCurrent bool) (Login, error) {
 		config.ExecProvider.StdinUnavailable, config.ExecProvider.StdinUnavailableMessage = true, "k3deck has the terminal; log in with that program first"
 	}
 	return Login{Context: context, Namespace: cmp.Or(all.Contexts[context].Namespace, "default"), LockNamespace: "kube-system", config: config}, nil
+}
+
+// These quote no value. The parser's other messages may quote a key.
+var kubeconfigFault = regexp.MustCompile(`(yaml: line \d+: [a-z][^"\]]*|found character that cannot start any token|invalid \w+ UTF-8 octet|illegal base64 data|is a directory|permission denied)`)
+
+func explainKubeconfig(err error) string {
+	switch fault := kubeconfigFault.FindString(err.Error()); {
+	case fault != "":
+		return fault
+	case strings.Contains(err.Error(), "no kind"):
+		return "it must have apiVersion: v1 and kind: Config"
+	case strings.Contains(err.Error(), "cannot unmarshal string into Go value"):
+		return "it is one text, not YAML keys; if that is base64, decode it first"
+	}
+	return "its keys are not those of one; `kubectl config view` says more"
 }
 
 // Secrets lists what must never be shown.
