@@ -85,6 +85,9 @@ func (l Look) ReleaseState(state string) string {
 	return style(glyph + " " + state)
 }
 
+// Subject is the name of a step's subject as it reads in a sentence.
+func Subject(name string) string { return cmp.Or(subjectNames[name], name) }
+
 // NodeNote is what explains a node's state.
 func NodeNote(node report.NodeStatus) string { return cmp.Or(node.Error, node.Note) }
 

@@ -59,6 +59,16 @@ func (t *addonsTab) detail(_ *cluster, width int) []string {
 	return slices.Concat(release.Summary(t.env.Look, t.selected(), width), widget.Findings(t.env.Look, t.Value.Findings, nil, width))
 }
 
+func (t *addonsTab) troubles(width int) []string {
+	var lines []string
+	for _, one := range t.Value.Releases {
+		if one.Error != "" {
+			lines = append(lines, widget.Hang(t.env.Look.ReleaseState(one.State)+" ", one.ID()+": "+one.Error, widget.Plain, width)...)
+		}
+	}
+	return lines
+}
+
 type addonsKeys struct{ details, rollBack key.Binding }
 
 func (t *addonsTab) keyMap(c *cluster) addonsKeys {

@@ -61,6 +61,16 @@ func (t *ciliumTab) detail(_ *cluster, width int) []string {
 	return slices.Concat(item.lines(t.env.Look, width), widget.Findings(t.env.Look, t.Value.Findings, nil, width))
 }
 
+func (t *ciliumTab) troubles(width int) []string {
+	var lines []string
+	for _, item := range t.items {
+		if len(item.problems) > 0 {
+			lines = append(lines, widget.Hang(item.state+" ", item.Cells[0]+": "+item.problems[0], widget.Plain, width)...)
+		}
+	}
+	return lines
+}
+
 // whole is an item with what is said of Cilium as a whole.
 func (t *ciliumTab) whole(c *cluster, key string, width int) []string {
 	look, item := t.env.Look, t.item(key)

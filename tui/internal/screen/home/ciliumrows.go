@@ -13,9 +13,9 @@ import (
 // ciliumItem is a component, a node, a pool or an address: its row, and all that is known of it.
 type ciliumItem struct {
 	widget.Row
-	title    string
-	problems []string
-	facts    []string
+	title, state string
+	problems     []string
+	facts        []string
 	// log is the name that its log is asked for by, if it has one.
 	log string
 }
@@ -110,7 +110,7 @@ func componentItem(look widget.Look, component report.CiliumComponent) ciliumIte
 	}
 	item := ciliumItem{
 		Row:   widget.Row{Key: "component " + component.Name, Header: []string{"COMPONENT", "STATE", "NOTE"}, Cells: []string{component.Name, state, note}},
-		title: look.Join(look.Strong(component.Name), state, ready), problems: component.Problems,
+		title: look.Join(look.Strong(component.Name), state, ready), state: state, problems: component.Problems,
 	}
 	if component.Pod != "" {
 		item.log = component.Name
@@ -122,10 +122,13 @@ func componentItem(look widget.Look, component report.CiliumComponent) ciliumIte
 }
 
 func agentItem(look widget.Look, node report.CiliumNode) ciliumItem {
-	state := look.Health(node.State)
+	state, note := look.Health(node.State), node.Message
+	if note == "" && node.Version != "" {
+		note = look.Muted(node.Version)
+	}
 	item := ciliumItem{
-		Row:   widget.Row{Key: "node " + node.Name, Header: []string{"NODE", "STATE", "NOTE"}, Cells: []string{node.Name, state, node.Message}},
-		title: look.Join(look.Strong(node.Name), state, node.Pod, node.Version), problems: node.Problems,
+		Row:   widget.Row{Key: "node " + node.Name, Header: []string{"NODE", "STATE", "NOTE"}, Cells: []string{node.Name, state, note}},
+		title: look.Join(look.Strong(node.Name), state, node.Pod, node.Version), state: state, problems: node.Problems,
 	}
 	if len(node.Problems) == 0 && node.Message != "" {
 		item.problems = []string{node.Message}
@@ -158,7 +161,7 @@ func poolItem(look widget.Look, pool report.CiliumPool) ciliumItem {
 	}
 	item.Row = widget.Row{Key: "pool " + pool.Name, Header: []string{"POOL", "STATE", "NOTE"},
 		Cells: []string{pool.Name, state, cmp.Or(pool.Problem, look.Join(free, blocks))}}
-	item.title = look.Join(look.Strong(pool.Name), state, free)
+	item.title, item.state = look.Join(look.Strong(pool.Name), state, free), state
 	return item
 }
 

@@ -104,8 +104,10 @@ func (c *cluster) health(look widget.Look) string {
 	switch {
 	case c.Error != "":
 		return look.Bad(g.Failed + " broken")
-	case !c.hasHosts() && c.size() == 0 && len(c.status.Findings) == 0:
-		return look.Muted(g.Waiting + count)
+	case !c.hasHosts() && !c.watcher.Heard:
+		return look.Muted(g.Waiting + " asking")
+	case !c.hasHosts() && report.Blocked(c.status.Findings):
+		return look.Bad(g.Failed + " no API")
 	case slices.ContainsFunc(c.status.Nodes, func(n report.NodeStatus) bool { return n.State == widget.Connecting }):
 		return look.Muted(g.Waiting + count)
 	case c.status.Healthy():

@@ -19,6 +19,7 @@ import (
 )
 
 type nodesTab struct {
+	plainTab
 	env     screen.Env
 	look    widget.Look
 	tracker *live.Tracker
@@ -32,8 +33,6 @@ func newNodesTab(env screen.Env, tracker *live.Tracker) *nodesTab {
 func (t *nodesTab) name() string          { return "Nodes" }
 func (t *nodesTab) table() *widget.Table  { return &t.nodes }
 func (t *nodesTab) show(*cluster) tea.Cmd { return nil }
-func (t *nodesTab) hide()                 {}
-func (t *nodesTab) summary(int) []string  { return nil }
 
 func (t *nodesTab) rows(c *cluster) []widget.Row {
 	var rows []widget.Row
@@ -51,6 +50,9 @@ func (t *nodesTab) empty(c *cluster, width int) []string {
 	}
 	if !c.watcher.Heard {
 		return []string{t.look.Muted("Asking the API.")}
+	}
+	if report.Blocked(c.status.Findings) {
+		return widget.Hang("", "The nodes cannot be listed; the box below says why.", t.look.Muted, width)
 	}
 	return []string{t.look.Muted("No nodes to show.")}
 }

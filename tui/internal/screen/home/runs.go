@@ -16,6 +16,7 @@ import (
 )
 
 type runsTab struct {
+	plainTab
 	env     screen.Env
 	tracker *live.Tracker
 	runs    widget.Table
@@ -42,8 +43,6 @@ func newRunsTab(env screen.Env, tracker *live.Tracker) *runsTab {
 func (t *runsTab) name() string          { return "Runs" }
 func (t *runsTab) table() *widget.Table  { return &t.runs }
 func (t *runsTab) show(*cluster) tea.Cmd { return t.load() }
-func (t *runsTab) hide()                 {}
-func (t *runsTab) summary(int) []string  { return nil }
 
 func (t *runsTab) load() tea.Cmd {
 	t.loads++

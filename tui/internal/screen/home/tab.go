@@ -29,11 +29,20 @@ type tab interface {
 	empty(c *cluster, width int) []string
 	// detail tells more of the selected row.
 	detail(c *cluster, width int) []string
+	// troubles says what is wrong, while no row is selected.
+	troubles(width int) []string
 	// keys take the place of the cluster's keys of the same name.
 	keys(*cluster) []key.Binding
 	// update gets the keys that match its own, and every other message. With those, c may be nil.
 	update(c *cluster, msg tea.Msg) screen.Next
 }
+
+// plainTab is embedded by a tab that has only its table.
+type plainTab struct{}
+
+func (plainTab) hide()                 {}
+func (plainTab) summary(int) []string  { return nil }
+func (plainTab) troubles(int) []string { return nil }
 
 // sight is a tab and the cluster that it shows. The zero value is nothing in sight.
 type sight struct {

@@ -46,11 +46,18 @@ func (m *Model) View(width, height int) []string {
 	tabs, details := widget.Box{Title: m.tabTitles(), Focused: m.inTab}, widget.Box{}
 	if c != nil {
 		tabs.Lines, tabs.Footer = m.tabLines(c, width-listWidth-widget.BoxColumns, topHeight-widget.BoxRows)
-		details.Title = look.Join(look.Strong(c.Name), widget.Count(c.size(), "node"), c.K3sVersion)
+		details.Title = c.title(look)
 		details.Lines = look.Head(m.details(c, width-widget.BoxColumns), detailHeight-widget.BoxRows)
 	}
 	top := widget.Beside(list.View(look, listWidth, topHeight), tabs.View(look, width-listWidth, topHeight))
 	return append(top, details.View(look, width, detailHeight)...)
+}
+
+func (c *cluster) title(look widget.Look) string {
+	if c.size() == 0 { // not known
+		return look.Strong(c.Name)
+	}
+	return look.Join(look.Strong(c.Name), widget.Count(c.size(), "node"), c.K3sVersion)
 }
 
 func (m *Model) tabTitles() string {
@@ -97,7 +104,7 @@ func (m *Model) details(c *cluster, width int) []string {
 	if m.inTab && m.tab.table().Selected() != "" {
 		return slices.Concat(lines, m.tab.detail(c, width))
 	}
-	return slices.Concat(lines, c.troubles(look, width))
+	return slices.Concat(lines, m.tab.troubles(width), c.troubles(look, width))
 }
 
 // troubles says what is wrong with the cluster or, if nothing is, what to do next.

@@ -64,8 +64,8 @@ func consequences(look widget.Look, plan report.Plan, chosen []string, width int
 func subjects(plan report.Plan) []string {
 	var names []string
 	for _, step := range plan.Steps {
-		if step.Node == "" && step.Subject != "" && !slices.Contains(names, step.Subject) {
-			names = append(names, step.Subject)
+		if name := widget.Subject(step.Subject); step.Node == "" && name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names
@@ -134,8 +134,11 @@ func effect(plan report.Plan) string {
 			lanes[step.Title] = append(lanes[step.Title], step.Lane())
 		}
 	}
+	oneSubject := len(plan.Nodes()) == 0 && len(subjects(plan)) == 1
 	for _, title := range titles {
-		text += "\n" + title + ": " + widget.Names(lanes[title])
+		if text += "\n" + title; !oneSubject {
+			text += ": " + widget.Names(lanes[title])
+		}
 	}
 	return text
 }

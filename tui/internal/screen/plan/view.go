@@ -56,7 +56,7 @@ func (m *Model) draw(width int) []string {
 	}
 	route := widget.Route(look, m.report, width)
 	if slices.ContainsFunc(m.report.Route, func(hop report.Hop) bool { return hop.Before != "" }) {
-		route = append(route, widget.Hang("  ", "To upgrade Cilium, go back to its tab and press U there.", look.Muted, width)...)
+		route = append(route, widget.Hang("  ", "To upgrade Cilium first, press U in the Cilium tab.", look.Muted, width)...)
 	}
 	return widget.Paragraphs(scope,
 		route,

@@ -61,8 +61,6 @@ func steps(look widget.Look, node *report.NodeProgress, width, room int) []strin
 		title := step.Title
 		if step.State == report.Skipped {
 			title = "skipped: " + title
-		} else if step.State == report.Pending && step.Deferred {
-			title += " (planned when reached)"
 		}
 		if step.State == report.Pending || step.State == report.Skipped {
 			title = look.Muted(widget.OneLine(title))
