@@ -152,6 +152,13 @@ func (s *Session) PlanCiliumUpgrade(ctx context.Context, request CiliumUpgradeRe
 		}}, &d.findings)
 		d.add(upgrade.Planned)
 		d.route = upgrade.Route
+		d.aftermath = func(context.Context) string {
+			again := []string{"--to", upgrade.Target}
+			if request.WriteVersion {
+				again = append(again, "--"+writeVersion.ID)
+			}
+			return "to see how Cilium is: " + at.helm.Command("cilium status") + "\nto go on: " + at.helm.Command("cilium upgrade", again...)
+		}
 		if wanted.Version != "" && upgrade.Target != wanted.Version { // or the edit would turn the cilium stage on
 			s.planVersionEdit(&d, ciliumVersion, upgrade.Target, request.WriteVersion)
 		}
@@ -172,5 +179,5 @@ func (s *Session) markCiliumOnRoute(ctx context.Context, d *draft) {
 	if err != nil {
 		d.findings.Add(report.Warning, "cilium-untested", "", "cannot tell which Cilium runs: %v", err)
 	}
-	cilium.MarkRoute(d.route, running, func(minor string) string { return s.commandLine("cilium", "upgrade", at.Name, "--to", minor) }, &d.findings)
+	cilium.MarkRoute(d.route, running, func(minor string) string { return at.helm.Command("cilium upgrade", "--to", minor) }, &d.findings)
 }

@@ -62,7 +62,7 @@ func TestCiliumUpgrade(t *testing.T) {
 		w.expectText(w.ciliumRelease().Values, `upgradeCompatibility: "1.17"`)
 		w.expectText(w.read("inventory/dev/group_vars/all.yaml"), "cilium_version: 1.19.1 # keep")
 		w.expectSteps(w.plan(ApplyRequest{}))
-		w.expectBlocked(w.planCilium(CiliumUpgradeRequest{To: "1.18"}), "cilium-upgrade", "helm rollback kube-system/cilium")
+		w.expectBlocked(w.planCilium(CiliumUpgradeRequest{To: "1.18"}), "cilium-upgrade", "helm rollback dev kube-system/cilium")
 
 		w.expectError(w.run(w.planCilium(CiliumUpgradeRequest{To: "1.19"})), "keeps crashing", "rolled back to revision 4, cilium 1.19.1")
 		w.expectCilium("1.19.1 a1=ok a2=ok a3=ok s1=ok")

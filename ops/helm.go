@@ -85,7 +85,7 @@ func (s *Session) Release(ctx context.Context, cluster, name string, showSecrets
 		if err != nil {
 			return detail, err
 		}
-		live, err := all.Find(name)
+		live, err := at.helm.Find(all, name)
 		if err == nil {
 			detail, err = at.helm.Detail(ctx, all, live, wanted, showSecrets)
 		}
@@ -144,7 +144,7 @@ func (s *Session) planRollback(ctx context.Context, at *site, request RollbackRe
 	if err != nil {
 		return err
 	}
-	live, err := all.Find(request.Release)
+	live, err := at.helm.Find(all, request.Release)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // repeats has the operations that only do what is left when they are run again.
-var repeats = map[string]string{"apply": "apply", "destroy": "destroy", "drain": "node drain", "remove": "node remove", "restore": "snapshot restore", "cilium upgrade": "cilium upgrade"}
+var repeats = map[string]string{"apply": "apply", "destroy": "destroy", "drain": "node drain", "remove": "node remove", "restore": "snapshot restore"}
 
 // draft is a plan while an operation puts it together.
 type draft struct {
@@ -142,6 +142,12 @@ func (p *Plan) Start(ctx context.Context, confirmName string) (*Run, error) {
 func (s *Session) commandLine(args ...string) string {
 	if s.Simulated() {
 		return "k3deck demo " + shellquote.Join(args...)
+	}
+	if s.options.Kubeconfig != "" {
+		args = append(args, "--kubeconfig", s.options.Kubeconfig)
+	}
+	if s.login != nil {
+		args = append(args, "--context", s.login.Context)
 	}
 	for _, source := range s.options.Inventory.Sources {
 		args = append(args, "-i", source)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/k3deck/k3deck/inventory"
@@ -41,9 +42,15 @@ type site struct {
 // k3sSite takes the hosts as they run, or with applied as the k3s stage will leave them.
 func (s *Session) k3sSite(t *target, hosts *k3s.Cluster, applied bool) *site {
 	at := &site{target: t, hosts: hosts, nodes: hosts.Nodes, noAPI: hosts.NoAPI(), close: hosts.Close}
-	at.helm = helm.Cluster{API: hosts.API(), Secrets: s.secrets, Lock: "servers", Charts: &helm.Charts{Transport: s.edges.Fetcher.Transport, Relay: hosts.Dial}}
+	at.helm = helm.Cluster{API: hosts.API(), Secrets: s.secrets, Command: s.commandFor(t.Name), Lock: "servers", Charts: &helm.Charts{Transport: s.edges.Fetcher.Transport, Relay: hosts.Dial}}
 	at.cilium = cilium.Cluster{Cluster: at.helm, K3s: hosts.Network(t.source, applied), Hosts: hosts.HostsByNode}
 	return at
+}
+
+func (s *Session) commandFor(cluster string) func(name string, args ...string) string {
+	return func(name string, args ...string) string {
+		return s.commandLine(slices.Concat(strings.Fields(name), []string{cluster}, args)...)
+	}
 }
 
 func (s *Session) loginOf(cluster *inventory.Cluster) (login kube.Login, err error) {
@@ -68,7 +75,7 @@ func (s *Session) siteElsewhere(ctx context.Context, cluster *inventory.Cluster)
 	at := &site{target: &target{Cluster: cluster}, lease: &kube.Lease{Client: client, Namespace: login.LockNamespace}, namespace: login.Namespace, close: client.Close}
 	at.helm = helm.Cluster{
 		API:     func(_ context.Context, requests func(*kube.Client) error) error { return requests(client) },
-		Secrets: s.secrets, Lock: fmt.Sprintf("in-%.54s.lease", login.LockNamespace), Charts: &helm.Charts{Transport: s.edges.Fetcher.Transport},
+		Secrets: s.secrets, Command: s.commandFor(cluster.Name), Lock: fmt.Sprintf("in-%.54s.lease", login.LockNamespace), Charts: &helm.Charts{Transport: s.edges.Fetcher.Transport},
 	}
 	at.cilium = cilium.Cluster{Cluster: at.helm}
 	// A user who may work in only a few namespaces sees no Nodes.

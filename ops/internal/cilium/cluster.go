@@ -206,4 +206,4 @@ func (r *running) add(pods *corev1.PodList, w *workload) {
 	}
 }
 
-var errNotInstalled = errors.New("the cluster has no Cilium; to install it, set " + VersionVariable + " and run `k3deck apply`")
+var errNotInstalled = errors.New("the cluster has no Cilium; to install it, set " + VersionVariable + " and apply")

@@ -129,10 +129,10 @@ func (c Cluster) planRelease(ctx context.Context, w Wanted, live Live, choices C
 	if live.inUse() {
 		if tried := live.current.Last.Chart.Metadata.Version; tried != live.version() {
 			findings.Add(report.Warning, "cilium-version", "", "an upgrade of Cilium from %s to %s did not end well, so apply leaves it alone", live.version(), tried).At(w.at).
-				Fix("run `k3deck cilium upgrade` again, or go back with `k3deck helm rollback %s`", live.current.ID())
+				Fix("run `%s`, or go back with `%s`", c.Command("cilium upgrade", "--to", tried), c.Command("helm rollback", live.current.ID()))
 			return nil, nil
 		}
-		w.noteVersion(live.version(), findings)
+		c.noteVersion(w, live.version(), findings)
 		check.version, check.given = live.version(), c.liveValues(w, live, choices, false, findings)
 	}
 	check.checkSettings()
@@ -159,11 +159,11 @@ func (c Cluster) planRelease(ctx context.Context, w Wanted, live Live, choices C
 	return []run.Step{step}, change.Losses()
 }
 
-func (w Wanted) noteVersion(running string, findings *finding.List) {
+func (c Cluster) noteVersion(w Wanted, running string, findings *finding.List) {
 	switch {
 	case running == w.Version || !isVersion(running):
 	case older(running, w.Version):
-		findings.Add(report.Warning, "cilium-version", "", "Cilium is at %s, and the inventory says %s; apply does not change its version", running, w.Version).At(w.at).Fix("run `k3deck cilium upgrade`")
+		findings.Add(report.Warning, "cilium-version", "", "Cilium is at %s, and the inventory says %s; apply does not change its version", running, w.Version).At(w.at).Fix("run `%s`", c.Command("cilium upgrade"))
 	default:
 		findings.Add(report.Warning, "cilium-version", "", "Cilium is at %s, which is newer than the inventory's %s", running, w.Version).At(w.at).Fix("set %s: %s", VersionVariable, running)
 	}

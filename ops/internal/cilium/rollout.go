@@ -31,6 +31,8 @@ type rollout struct {
 	deployment string
 	// excused has the Nodes that were in trouble before. One that falls silent later may have been cut off by the change.
 	excused []string
+	// restarts has the counts of the pods that were there before.
+	restarts map[string]int
 	// back marks a rollback, which can do nothing for a silent Node.
 	back bool
 }
@@ -38,7 +40,17 @@ type rollout struct {
 // rollout waits for what the network needs. Hubble's pods may need a hook that Helm runs only after this wait.
 func (c Cluster) rollout(before running, name, title string, patience time.Duration) rollout {
 	return rollout{Cluster: c, namespace: before.namespace, name: name, title: title, patience: patience,
-		daemonSets: []string{agentName, envoyName}, deployment: operatorName, excused: before.silent()}
+		daemonSets: []string{agentName, envoyName}, deployment: operatorName, excused: before.silent(), restarts: before.restarts()}
+}
+
+func (r running) restarts() map[string]int {
+	counts := map[string]int{}
+	for _, w := range r.workloads {
+		for _, pod := range w.pods {
+			counts[pod.Name] = kube.Restarts(pod)
+		}
+	}
+	return counts
 }
 
 func (r rollout) isExcused(now running, name string) bool {
@@ -61,13 +73,12 @@ type progress struct {
 	task  *run.Task
 	hosts map[string]string
 	// open has the Nodes that are not done, and ended the others.
-	open     map[string]*run.Part
-	ended    map[string]bool
-	restarts map[string]int
+	open  map[string]*run.Part
+	ended map[string]bool
 }
 
 func (r rollout) wait(ctx context.Context, task *run.Task) (err error) {
-	p := &progress{rollout: r, task: task, open: map[string]*run.Part{}, ended: map[string]bool{}, restarts: map[string]int{}}
+	p := &progress{rollout: r, task: task, open: map[string]*run.Part{}, ended: map[string]bool{}}
 	if r.Hosts != nil {
 		p.hosts = r.Hosts()
 	}
@@ -209,11 +220,8 @@ func (p *progress) lookAtDeployment(now running) (what string, err error) {
 	return "", nil
 }
 
-func (p *progress) crashing(pod *corev1.Pod) error {
-	first, seen := p.restarts[pod.Name]
-	if !seen {
-		p.restarts[pod.Name] = kube.Restarts(pod)
-	} else if kube.Restarts(pod) >= max(first+1, maxCrashes) {
+func (r rollout) crashing(pod *corev1.Pod) error {
+	if kube.Restarts(pod) >= r.restarts[pod.Name]+maxCrashes {
 		return fmt.Errorf("pod %s keeps crashing (%s)", pod.Name, kube.PodTrouble(pod))
 	}
 	return nil
@@ -247,7 +255,6 @@ func (c Cluster) joinStep(host, namespace string, patience time.Duration) run.St
 				name = node
 			}
 		}
-		p := progress{restarts: map[string]int{}}
 		return task.Await(ctx, patience, func(ctx context.Context) (string, error) {
 			var n *kube.Node
 			var pods *corev1.PodList
@@ -263,7 +270,7 @@ func (c Cluster) joinStep(host, namespace string, patience time.Duration) run.St
 			case n == nil || len(pods.Items) == 0:
 				return "the node to get an agent", nil
 			case !kube.PodReady(&pods.Items[0]):
-				return fmt.Sprintf("pod %s (%s)", pods.Items[0].Name, kube.PodTrouble(&pods.Items[0])), p.crashing(&pods.Items[0])
+				return fmt.Sprintf("pod %s (%s)", pods.Items[0].Name, kube.PodTrouble(&pods.Items[0])), rollout{}.crashing(&pods.Items[0])
 			case !n.Ready:
 				return "the Node to be Ready (" + n.Reason + ")", nil
 			}

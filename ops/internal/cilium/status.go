@@ -198,7 +198,7 @@ func (s *survey) describe(ctx context.Context, client *kube.Client) (about repor
 	if live.Installed() {
 		if about.Version = live.Current().Chart.Metadata.Version; !live.Settled() {
 			findings.Add(report.Warning, "cilium-release", "", "revision %d of the release %s is %s: %s", live.Last.Version, live.ID(), live.Last.Info.Status, live.Last.Info.Description).
-				Fix("`k3deck helm show %s` has its history", live.ID())
+				Fix("`%s` has its history", s.Command("helm show", live.ID()))
 		}
 		if why, _ := s.addressFault(live.Current().Config, s.running); why != "" {
 			findings.Add(report.Warning, "cilium-api-address", "", "%s", why).Fix("set %s, and apply with --%s", VersionVariable, MendAPI.ID)
@@ -242,7 +242,7 @@ func countPods(ctx context.Context, client *kube.Client) (pods, managed int, err
 func (s *survey) report() report.Cilium {
 	if s.agents() == nil {
 		var findings finding.List
-		findings.Add(report.Error, "cilium-missing", "", "Cilium is not installed").Fix("to install it, set %s and run `k3deck apply`", VersionVariable)
+		findings.Add(report.Error, "cilium-missing", "", "Cilium is not installed").Fix("to install it, set %s in the inventory, and apply", VersionVariable)
 		return report.Cilium{Findings: findings}
 	}
 	status := s.about

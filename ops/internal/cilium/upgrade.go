@@ -162,9 +162,9 @@ func (c Cluster) chooseRoute(ctx context.Context, w Wanted, live Live, to string
 	}
 	switch {
 	case older(target, running):
-		return "", nil, fmt.Errorf("%s is older than the running Cilium %s; `k3deck helm rollback %s` goes back to an earlier revision", target, running, live.current.ID())
+		return "", nil, fmt.Errorf("%s is older than the running Cilium %s; `%s` goes back to an earlier revision", target, running, c.Command("helm rollback", live.current.ID()))
 	case target == running && !live.current.Settled():
-		return "", nil, fmt.Errorf("revision %d of Cilium is %s; to get %s back, run `k3deck helm rollback %s`", live.current.Last.Version, live.current.Last.Info.Status, running, live.current.ID())
+		return "", nil, fmt.Errorf("revision %d of Cilium is %s; to get %s back, run `%s`", live.current.Last.Version, live.current.Last.Info.Status, running, c.Command("helm rollback", live.current.ID()))
 	case target == running:
 		return target, nil, nil
 	}
@@ -209,7 +209,7 @@ func (u *upgrader) checkHealth(ctx context.Context, allowed bool, findings *find
 		findings.Add(report.Warning, "cilium-unhealthy", "", "Cilium has errors already: %s", trouble)
 	case trouble != "":
 		findings.Add(report.Error, "cilium-unhealthy", "", "Cilium has errors already: %s", trouble).
-			Fix("mend them first; `k3deck cilium status` shows them all").Offer(AllowUnhealthy)
+			Fix("mend them first; `%s` shows them all", u.Command("cilium status")).Offer(AllowUnhealthy)
 	}
 }
 

@@ -136,7 +136,7 @@ func (c Cluster) Apply(ctx context.Context, task *run.Task, ch *Change) error {
 	recorded, err := op.end(ctx, err)
 	switch {
 	case err == nil:
-		task.Logf("revision %d is deployed", ch.revision())
+		task.Logf("revision %d of %s is deployed", ch.revision(), ch.Name)
 		return nil
 	case ctx.Err() != nil, errors.Is(err, errOvertaken), errors.As(err, new(*unrecordedError)):
 		return err

@@ -15,6 +15,8 @@ var (
 		`(api|access|secret|private|encryption|licen[sc]e|auth|master|signing|account)[-_.]?key)$`)
 	// secretsTable holds secrets under names of the user's own.
 	secretsTable = regexp.MustCompile(`(?i)(secrets|credentials|secret_?(data|env|values|vars)|stringdata)$`)
+	// settingLine is KEY: VALUE or KEY=VALUE, in a whole configuration file that is given as one value.
+	settingLine = regexp.MustCompile(`(?m)^[ \t-]*"?([\w.-]+)"?[ \t]*[:=][ \t]*["']?([^\s"']+)`)
 	// reference names a Secret, and holds none.
 	reference = regexp.MustCompile(`(?i)existing|(tls|pull|from)[-_]?secrets?$|^(name|namespace|secretname)$`)
 )
@@ -55,25 +57,33 @@ func holdsSecrets(key string) bool {
 
 // Secrets lists the values whose names say that they are secret.
 func (v Values) Secrets() (secrets []string) {
-	var walk func(key string, value any)
-	walk = func(key string, value any) {
+	var walk func(key string, value any, inSecrets bool)
+	walk = func(key string, value any, inSecrets bool) {
 		switch value := value.(type) {
 		case map[string]any:
 			for inner := range value {
-				walk(keyOf(value, inner), value[inner])
+				walk(keyOf(value, inner), value[inner], inSecrets || holdsSecrets(key))
 			}
 		case []any:
 			for _, item := range value {
-				walk(key, item)
+				walk(key, item, inSecrets)
 			}
 		default:
-			// Lines of a longer text would be masked one by one, wherever they stand.
-			if text := fmt.Sprint(whole(value)); isSecret(key, value, false) && len(text) >= minAnnounced && !strings.Contains(strings.TrimSpace(text), "\n") {
+			text := fmt.Sprint(whole(value))
+			for _, line := range settingLine.FindAllStringSubmatch(text, -1) {
+				if isSecret(line[1], line[2], false) && len(line[2]) >= minAnnounced {
+					secrets = append(secrets, line[2])
+				}
+			}
+			// Lines of a longer text would be masked one by one, wherever they stand. A table
+			// of secrets also has plain settings, such as "postgres", which must stay legible elsewhere.
+			long := inSecrets && len(text) >= 2*minAnnounced
+			if isSecret(key, value, long) && len(text) >= minAnnounced && !strings.Contains(strings.TrimSpace(text), "\n") {
 				secrets = append(secrets, text)
 			}
 		}
 	}
-	walk("", map[string]any(v))
+	walk("", map[string]any(v), false)
 	return secrets
 }
 

@@ -178,7 +178,7 @@ func (c Cluster) MayChange(live *Release, choices Choices, at inventory.Position
 	case info.Status == common.StatusUnknown:
 		findings.Add(report.Error, "helm-release", "", "%s: %s", live.ID(), info.Description).At(at).Fix("delete that Secret, to go on from the revision before")
 		return false
-	case !live.Stuck() || slices.Contains(choices.Recover, live.ID()):
+	case !live.Stuck() || slices.Contains(choices.Recover, live.ID()) || slices.Contains(choices.Recover, live.Last.Name):
 	case live.ownLabel(lockLabel) == c.Lock && info.Status.IsPending():
 		findings.Add(report.Note, "helm-pending", "", "%s: a run of k3deck's left revision %d %s", live.ID(), live.Last.Version, info.Status).At(at).
 			Fix("if that run has ended, this one marks it as failed, and goes on")

@@ -48,6 +48,8 @@ type Cluster struct {
 	Secrets *secret.Masker
 	// Lock names the lock that runs on this cluster take, in a label's letters.
 	Lock string
+	// Command spells one of k3deck's commands for this cluster, such as "helm show", for a message.
+	Command func(name string, args ...string) string
 }
 
 // Release is what the cluster holds of one.

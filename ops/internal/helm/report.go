@@ -50,11 +50,11 @@ func (all Releases) Report(wanted []Wanted) []report.Release {
 }
 
 // Find takes NAMESPACE/NAME, or a name that only one namespace has.
-func (all Releases) Find(name string) (*Release, error) {
+func (c Cluster) Find(all Releases, name string) (*Release, error) {
 	ids := slices.DeleteFunc(sortedKeys(all.ByID), func(id string) bool { return id != name && !strings.HasSuffix(id, "/"+name) })
 	switch len(ids) {
 	case 0:
-		return nil, fmt.Errorf("no release %q is installed; `k3deck helm list` shows those that are", name)
+		return nil, fmt.Errorf("no release %q is installed; `%s` shows those that are", name, c.Command("helm list"))
 	case 1:
 		return all.ByID[ids[0]], nil
 	}
@@ -76,6 +76,10 @@ func (c Cluster) Detail(ctx context.Context, all Releases, r *Release, wanted []
 
 // RollbackTarget returns the revision of that number, or for 0 the newest earlier one that succeeded.
 func (c Cluster) RollbackTarget(ctx context.Context, r *Release, number int) (*release.Release, error) {
+	// Helm marks a failed revision as superseded when a rollback from it fails too.
+	if number == 0 && !r.Settled() && r.Deployed != nil {
+		return r.Deployed, nil
+	}
 	history, err := c.History(ctx, r)
 	if err != nil {
 		return nil, err
@@ -89,7 +93,7 @@ func (c Cluster) RollbackTarget(ctx context.Context, r *Release, number int) (*r
 	if number == 0 {
 		return nil, fmt.Errorf("%s has no earlier revision that succeeded; mend it with apply, or uninstall it with state: absent", r.ID())
 	}
-	return nil, fmt.Errorf("%s has no earlier revision %d; `k3deck helm show %[1]s` lists them", r.ID(), number)
+	return nil, fmt.Errorf("%s has no earlier revision %d; `%s` lists them", r.ID(), number, c.Command("helm show", r.ID()))
 }
 
 // PlanRollback is the one step back to target. ready is as in Change.

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,5 +71,15 @@ func TestValuesAreMaskedByName(t *testing.T) {
 		`+ existingSecret: db + key: role + secrets: + mine: ******** + tlsSecret: web + usePassword: true`
 	if got := strings.Join(strings.Fields(DiffValues("v", nil, values, &secret.Masker{})), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestSecretsInTablesAndInWholeFiles(t *testing.T) {
+	values := Values{
+		"secretEnv": map[string]any{"STRIPE": "sk_live_0123456789", "USER": "postgres"},
+		"config":    "host: db.example.com\n  password: \"in-a-file\"\napi_token = in-an-ini\nexistingSecret: only-a-name\n",
+	}
+	if got := slices.Sorted(slices.Values(values.Secrets())); !slices.Equal(got, []string{"in-a-file", "in-an-ini", "sk_live_0123456789"}) {
+		t.Errorf("the secrets are %q", got)
 	}
 }
