@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ func Restarts(pod *corev1.Pod) (most int) {
 	return most
 }
 
+// pullNoise matches where a failed pull's message repeats the image, and the end of its digest.
+var pullNoise = regexp.MustCompile(`Back-off pulling image "[^"]*": ErrImagePull: |failed to resolve reference "[^"]*": |failed to do request: Head "[^"]*": |(@sha256:[0-9a-f]{12})[0-9a-f]{52}`)
+
 // PodTrouble says why a pod is not ready, in the words that kubectl uses.
 func PodTrouble(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
@@ -40,7 +44,7 @@ func PodTrouble(pod *corev1.Pod) string {
 		case waiting != nil && waiting.Reason == "CrashLoopBackOff":
 			return withMessage(waiting.Reason, exit(status.Name, status.LastTerminationState.Terminated))
 		case waiting != nil:
-			return withMessage(waiting.Reason, waiting.Message)
+			return withMessage(waiting.Reason, pullNoise.ReplaceAllString(waiting.Message, "$1"))
 		case ended != nil && ended.ExitCode != 0:
 			return exit(status.Name, ended)
 		}
