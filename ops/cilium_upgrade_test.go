@@ -46,16 +46,18 @@ func TestCiliumUpgrade(t *testing.T) {
 		w.expectSteps(w.planCilium(request), "cilium/cilium/preflight-1.17.6", "cilium/cilium/upgrade-1.17.6", "cilium/cilium/preflight-1.18.4", "cilium/cilium/upgrade-1.18.4",
 			"cilium/cilium/preflight-1.19.1", "cilium/cilium/upgrade-1.19.1", "inventory/cilium/version")
 		w.expectText(w.planCilium(request).Report().Steps[3].Diff, `+   upgradeCompatibility: "1.17"`, "the chart's defaults", "v1.18.4")
-		rolling, most, done := 0, 0, 0
+		starts, done := map[int64]bool{}, 0
 		w.check(w.attend(func() *Plan { return w.planCilium(request) }, func(_ *Run, e report.Event) {
 			if e.Node != "" && strings.HasSuffix(e.Step, "/rollout-1.18.4") {
-				rolling += map[report.State]int{report.Running: 1, report.Done: -1}[e.State]
-				done += map[report.State]int{report.Done: 1}[e.State]
-				most = max(most, rolling)
+				if e.State == report.Running {
+					starts[e.Time.UnixMilli()] = true
+				} else if e.State == report.Done {
+					done++
+				}
 			}
 		}))
-		if done != 4 || most == 4 {
-			t.Errorf("the rollout showed %d nodes, %d at once", done, most)
+		if done != 4 || len(starts) < 2 {
+			t.Errorf("the rollout showed %d nodes, in %d waves", done, len(starts))
 		}
 		w.expectCilium("1.19.1 a1=ok a2=ok a3=ok s1=ok")
 		w.expectOnlyCilium("deployed")

@@ -41,16 +41,17 @@ func (p *Part) ShowWaiting(what string) {
 	}
 }
 
-// Done ends the part well.
+// Done ends the part well. Only then does it count among the run's steps, as one that is left out fails nothing.
 func (p *Part) Done() {
 	p.set(report.Running, p.title)
 	p.set(report.Done, p.title)
+	p.task.run.record(func() { p.task.run.steps, p.task.run.stepsDone = p.task.run.steps+1, p.task.run.stepsDone+1 })
 }
 
 // Abort ends a part that is still open: as failed if it had begun, or else as skipped.
 func (p *Part) Abort() {
 	if p.state == report.Running {
-		p.set(report.Failed, p.title+": gave up waiting for "+p.task.waiting)
+		p.set(report.Failed, "gave up waiting for "+p.task.waiting)
 	}
 	p.set(report.Skipped, p.title+": skipped")
 }

@@ -29,7 +29,7 @@ func failure(code int32, reason metav1.StatusReason, message string) error {
 }
 
 // SetAPIFault has fault called before every request to the Kubernetes API. An
-// error from it is a lost connection, and the request is not served.
+// error from it is a lost connection, or if it is a StatusError the server's refusal.
 func (f *Fleet) SetAPIFault(fault func(*http.Request) error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -70,7 +70,9 @@ func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
 		in.Body = io.NopCloser(bytes.NewReader(body)) // for fault to read
 	}
 	if fault != nil {
-		if err := fault(in.Request); err != nil {
+		if err := fault(in.Request); errors.As(err, new(*apierrors.StatusError)) {
+			return in.respond(statusOf(err)), nil
+		} else if err != nil {
 			return nil, err
 		}
 	}

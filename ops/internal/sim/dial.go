@@ -3,20 +3,16 @@ package sim
 import (
 	"context"
 	"crypto/tls"
-	"encoding/json"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
+	"net/http/httputil"
 	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
-// Dial implements remote.Host. A server's port 6443 speaks real TLS, over a
-// pipe, and answers two requests: /version and /api/v1/nodes.
+// Dial implements remote.Host. A server's port 6443 serves the API with real TLS, over a pipe.
 func (h *Host) Dial(_ context.Context, address string) (conn net.Conn, err error) {
 	h.locked(func() {
 		if address != "127.0.0.1:6443" || !h.serving() {
@@ -36,31 +32,21 @@ func (h *Host) Dial(_ context.Context, address string) (conn net.Conn, err error
 		conn, far = net.Pipe()
 		config := &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.VerifyClientCertIfGiven,
 			ClientCAs: h.k3s.cluster.ca.pool, MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true}
-		go serveOne(tls.Server(far, config), h.apiHandler(h.k3s.cluster, h.version(h.k3s.command.binary)))
+		go serveOne(tls.Server(far, config), h.apiHandler(h.k3s.cluster))
 	})
 	return conn, err
 }
 
-func (h *Host) apiHandler(c *cluster, version string) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprintf(w, `{"gitVersion": %q}`, version)
-	})
-	mux.HandleFunc("GET /api/v1/nodes", func(w http.ResponseWriter, r *http.Request) {
-		if len(r.TLS.PeerCertificates) == 0 {
+func (h *Host) apiHandler(c *cluster) http.Handler {
+	api := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: &connection{fleet: h.fleet, host: h, ca: c.ca.pem},
+		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0)}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if len(r.TLS.PeerCertificates) == 0 && r.URL.Path != "/version" {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)
 			return
 		}
-		var nodes corev1.NodeList
-		h.locked(func() {
-			for _, node := range c.nodes() {
-				nodes.Items = append(nodes.Items, *node)
-			}
-		})
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(nodes)
+		api.ServeHTTP(w, r)
 	})
-	return mux
 }
 
 // serveOne serves HTTP on one connection, until that is closed.

@@ -7,5 +7,6 @@ helm_releases:
     chart: web
     version: 1.1.0
     values:
+      replicas: 2
       message: Hello from stage
       password: "{{ lookup('env', 'FRONT_PASSWORD') | default('correct-horse', true) }}"
