@@ -14,7 +14,7 @@ import (
 )
 
 // expect runs k3deck, and checks its exit status and that its output has each text.
-func (p project) expect(t *testing.T, status int, command string, texts ...string) result {
+func (p project) expect(t testing.TB, status int, command string, texts ...string) result {
 	t.Helper()
 	r := p.run(t, strings.Fields(command)...)
 	if r.status != status {
@@ -29,7 +29,7 @@ func (p project) expect(t *testing.T, status int, command string, texts ...strin
 }
 
 // expectSteps checks the IDs of all steps that apply would take.
-func (p project) expectSteps(t *testing.T, ids ...string) {
+func (p project) expectSteps(t testing.TB, ids ...string) {
 	t.Helper()
 	r := p.expect(t, min(len(ids), 1)*2, "plan -o json")
 	var plan report.Plan
@@ -46,7 +46,7 @@ func (p project) expectSteps(t *testing.T, ids ...string) {
 }
 
 // setHosts rewrites the inventory with nodes by number.
-func (p project) setHosts(t *testing.T, masters, workers []int) {
+func (p project) setHosts(t testing.TB, masters, workers []int) {
 	t.Helper()
 	var text string
 	for _, group := range []struct {
@@ -62,18 +62,18 @@ func (p project) setHosts(t *testing.T, masters, workers []int) {
 }
 
 // setVars writes variables that override the example's.
-func (p project) setVars(t *testing.T, text string) { p.write(t, "group_vars/dev.yaml", text) }
+func (p project) setVars(t testing.TB, text string) { p.write(t, "group_vars/dev.yaml", text) }
 
 func (p project) kubeconfigFile() string { return filepath.Join(p.dir, ".kubeconfigs", "dev.yaml") }
 
-func (p project) fetchKubeconfig(t *testing.T) string {
+func (p project) fetchKubeconfig(t testing.TB) string {
 	t.Helper()
 	p.expect(t, 0, "kubeconfig")
 	return p.kubeconfigFile()
 }
 
 // expectReady checks at once, with no waiting: apply promises Ready nodes.
-func expectReady(t *testing.T, kubeconfig string, nodes ...string) {
+func expectReady(t testing.TB, kubeconfig string, nodes ...string) {
 	t.Helper()
 	got := kubectl(t, kubeconfig, "get", "nodes", "-o", `jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`)
 	if want := strings.Join(nodes, "=True ") + "=True"; got != want {
@@ -81,7 +81,7 @@ func expectReady(t *testing.T, kubeconfig string, nodes ...string) {
 	}
 }
 
-func expectPodRuns(t *testing.T, kubeconfig, node string) {
+func expectPodRuns(t testing.TB, kubeconfig, node string) {
 	t.Helper()
 	awaitKubectl(t, kubeconfig, "serviceaccount/default", "get", "serviceaccount", "default", "-o", "name")
 	kubectl(t, kubeconfig, "run", "probe", "--image", testImage, `--overrides={"spec":{"nodeName":"`+node+`"}}`)
@@ -90,7 +90,7 @@ func expectPodRuns(t *testing.T, kubeconfig, node string) {
 }
 
 // starts tells each start of k3s on the nodes apart.
-func starts(t *testing.T, nodes ...string) string {
+func starts(t testing.TB, nodes ...string) string {
 	t.Helper()
 	var ids []string
 	for _, node := range nodes {
@@ -99,7 +99,7 @@ func starts(t *testing.T, nodes ...string) string {
 	return strings.Join(ids, " ")
 }
 
-func expectClean(t *testing.T, nodes ...string) {
+func expectClean(t testing.TB, nodes ...string) {
 	t.Helper()
 	for _, node := range nodes {
 		left := on(t, node, `set +e

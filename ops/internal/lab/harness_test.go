@@ -39,6 +39,7 @@ var (
 	keyFile        = filepath.Join(runDir, "id_ed25519") // for the user ubuntu on every host
 	knownHostsFile = filepath.Join(runDir, "known_hosts")
 	k3deckBinary   = filepath.Join(runDir, "k3deck")
+	helmBinary     = filepath.Join(runDir, "../cache/helm/bin/helm")
 )
 
 // TestMain refuses to run where the lab's addresses would lead somewhere else.
@@ -68,7 +69,7 @@ func (r result) String() string {
 }
 
 // execute fails the test only if the command cannot be run at all.
-func execute(t *testing.T, cmd *exec.Cmd) result {
+func execute(t testing.TB, cmd *exec.Cmd) result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -80,7 +81,7 @@ func execute(t *testing.T, cmd *exec.Cmd) result {
 }
 
 // tryLab runs a verb of the lab script and returns its trimmed standard output.
-func tryLab(t *testing.T, stdin string, args ...string) (string, error) {
+func tryLab(t testing.TB, stdin string, args ...string) (string, error) {
 	t.Helper()
 	cmd := exec.Command(labScript, args...)
 	cmd.Stdin = strings.NewReader(stdin)
@@ -91,7 +92,7 @@ func tryLab(t *testing.T, stdin string, args ...string) (string, error) {
 	return strings.TrimSpace(r.stdout), nil
 }
 
-func mustLab(t *testing.T, stdin string, args ...string) string {
+func mustLab(t testing.TB, stdin string, args ...string) string {
 	t.Helper()
 	output, err := tryLab(t, stdin, args...)
 	if err != nil {
@@ -101,7 +102,7 @@ func mustLab(t *testing.T, stdin string, args ...string) string {
 }
 
 // reset gives the test n bare nodes, node1 upwards. If the test fails, it shows their k3s logs.
-func reset(t *testing.T, n int) {
+func reset(t testing.TB, n int) {
 	t.Helper()
 	mustLab(t, "", "reset", strconv.Itoa(n))
 	t.Cleanup(func() {
@@ -113,36 +114,36 @@ func reset(t *testing.T, n int) {
 }
 
 // on runs a shell script as root on a host and returns its trimmed standard output.
-func on(t *testing.T, host, script string) string {
+func on(t testing.TB, host, script string) string {
 	t.Helper()
 	return mustLab(t, "", "on", host, "sh", "-ec", script)
 }
 
 // tryOn is on for a script that may fail. The error holds all its output.
-func tryOn(t *testing.T, host, script string) (string, error) {
+func tryOn(t testing.TB, host, script string) (string, error) {
 	t.Helper()
 	return tryLab(t, "", "on", host, "sh", "-ec", script)
 }
 
 // writeOn writes a file as root on a host, with its directories.
-func writeOn(t *testing.T, host, path, content string) {
+func writeOn(t testing.TB, host, path, content string) {
 	t.Helper()
 	mustLab(t, content, "on", host, "sh", "-ec", `mkdir -p "${1%/*}"; cat >"$1"`, "sh", path)
 }
 
 // kubectl runs where the nodes can be reached without the bastion.
-func kubectl(t *testing.T, kubeconfig string, args ...string) string {
+func kubectl(t testing.TB, kubeconfig string, args ...string) string {
 	t.Helper()
 	return mustLab(t, "", append([]string{"kubectl", "--kubeconfig", kubeconfig}, args...)...)
 }
 
-func tryKubectl(t *testing.T, kubeconfig string, args ...string) (string, error) {
+func tryKubectl(t testing.TB, kubeconfig string, args ...string) (string, error) {
 	t.Helper()
 	return tryLab(t, "", append([]string{"kubectl", "--kubeconfig", kubeconfig}, args...)...)
 }
 
 // eventually polls until check returns nil, and fails the test with its last error at the deadline.
-func eventually(t *testing.T, limit time.Duration, what string, check func() error) {
+func eventually(t testing.TB, limit time.Duration, what string, check func() error) {
 	t.Helper()
 	deadline := time.After(limit)
 	ticker := time.NewTicker(250 * time.Millisecond)
@@ -157,11 +158,17 @@ func eventually(t *testing.T, limit time.Duration, what string, check func() err
 }
 
 // project is an operator's directory, with a home of its own.
-type project struct{ dir, home string }
+type project struct {
+	dir, home string
+	// env is added to k3deck's environment.
+	env []string
+	// inside runs k3deck where the nodes can be reached without the bastion.
+	inside bool
+}
 
 // newProject copies the lab's example for the nodes of the last reset:
 // inventory/dev/hosts.yaml (node1 in masters, the rest in workers) and group_vars/all.yaml.
-func newProject(t *testing.T) project {
+func newProject(t testing.TB) project {
 	t.Helper()
 	p := project{dir: t.TempDir(), home: t.TempDir()}
 	if err := os.CopyFS(p.dir, os.DirFS(filepath.Join(runDir, "project"))); err != nil {
@@ -171,7 +178,7 @@ func newProject(t *testing.T) project {
 }
 
 // write adds or replaces a file of the project.
-func (p project) write(t *testing.T, name, content string) {
+func (p project) write(t testing.TB, name, content string) {
 	t.Helper()
 	path := filepath.Join(p.dir, name)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600)); err != nil {
@@ -180,10 +187,17 @@ func (p project) write(t *testing.T, name, content string) {
 }
 
 // command prepares k3deck with nothing of the caller's environment. It ends with the test.
-func (p project) command(t *testing.T, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), k3deckBinary, args...)
+func (p project) command(t testing.TB, args ...string) *exec.Cmd {
+	return p.program(t, k3deckBinary, args...)
+}
+
+func (p project) program(t testing.TB, name string, args ...string) *exec.Cmd {
+	if p.inside {
+		name, args = "nsenter", append([]string{"--net=/run/netns/k3lab", name}, args...)
+	}
+	cmd := exec.CommandContext(t.Context(), name, args...)
 	cmd.Dir = p.dir
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.home, "TERM=xterm-256color", "LANG=C.UTF-8"}
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.home, "TERM=xterm-256color", "LANG=C.UTF-8"}, p.env...)
 	for _, kind := range []string{"CONFIG", "CACHE", "DATA", "STATE"} {
 		cmd.Env = append(cmd.Env, "XDG_"+kind+"_HOME="+filepath.Join(p.home, strings.ToLower(kind)))
 	}
@@ -191,7 +205,7 @@ func (p project) command(t *testing.T, args ...string) *exec.Cmd {
 }
 
 // run runs k3deck to its end, with no terminal.
-func (p project) run(t *testing.T, args ...string) result {
+func (p project) run(t testing.TB, args ...string) result {
 	t.Helper()
 	return execute(t, p.command(t, args...))
 }

@@ -26,7 +26,7 @@ func installByHand(t *testing.T, host, version, variables, args string) {
 }
 
 // adminKubeconfig copies the kubeconfig of the nth node, with that node's address in it.
-func adminKubeconfig(t *testing.T, n int) string {
+func adminKubeconfig(t testing.TB, n int) string {
 	t.Helper()
 	text := on(t, fmt.Sprint("node", n), "cat /etc/rancher/k3s/k3s.yaml")
 	path := filepath.Join(t.TempDir(), "kubeconfig")
@@ -37,7 +37,7 @@ func adminKubeconfig(t *testing.T, n int) string {
 }
 
 // awaitKubectl waits until kubectl prints exactly want.
-func awaitKubectl(t *testing.T, kubeconfig, want string, args ...string) {
+func awaitKubectl(t testing.TB, kubeconfig, want string, args ...string) {
 	t.Helper()
 	eventually(t, 90*time.Second, fmt.Sprintf("kubectl %s to print %q", args, want), func() error {
 		got, err := tryKubectl(t, kubeconfig, args...)

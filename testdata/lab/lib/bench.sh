@@ -27,6 +27,11 @@ lab_bench() {
   check_drift
 }
 
+lab_bench_addons() {
+  [[ $1 =~ ^[1-9][0-9]*$ ]] || die "usage: lab bench-addons [RUNS]"
+  lab_test -run '^$' -bench AddOns -benchtime "$1x"
+}
+
 prepare_bench() {
   mkdir -p "$BENCH/home" "$BENCH/sockets"
   cat >"$BENCH/ansible.cfg" <<END
