@@ -157,7 +157,7 @@ func (s *Session) PlanCiliumUpgrade(ctx context.Context, request CiliumUpgradeRe
 			if request.WriteVersion {
 				again = append(again, "--"+writeVersion.ID)
 			}
-			return "to see how Cilium is: " + at.helm.Command("cilium status") + "\nto go on: " + at.helm.Command("cilium upgrade", again...)
+			return "to see how Cilium is: " + at.helm.Command("cilium status") + "\nonce the cause is mended, to go on: " + at.helm.Command("cilium upgrade", again...)
 		}
 		if wanted.Version != "" && upgrade.Target != wanted.Version { // or the edit would turn the cilium stage on
 			s.planVersionEdit(&d, ciliumVersion, upgrade.Target, request.WriteVersion)

@@ -201,7 +201,7 @@ func (s *survey) describe(ctx context.Context, client *kube.Client) (about repor
 				Fix("`%s` has its history", s.Command("helm show", live.ID()))
 		}
 		if why, _ := s.addressFault(live.Current().Config, s.running); why != "" {
-			findings.Add(report.Warning, "cilium-api-address", "", "%s", why).Fix("set %s, and apply with --%s", VersionVariable, MendAPI.ID)
+			findings.Add(report.Warning, "cilium-api-address", "", "%s", why).Fix("with %s in the inventory, `%s` mends it", VersionVariable, s.Command("apply", "--"+MendAPI.ID))
 		}
 	}
 	if about.ManagedPods < about.Pods {

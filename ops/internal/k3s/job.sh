@@ -109,7 +109,8 @@ start() {
 if [ "$verb" = apply ] && systemctl stop "$unit" && forward && start; then
   result=applied
 else
-  { journalctl -q -u "$unit" -o cat -n 40 && tail -n 5 "$dir/errors"; } >"$dir/log"
+  # Without the Kubernetes components' lines below the level of an error, which would push the cause out.
+  { journalctl -q -u "$unit" -o cat -n 1000 | grep -v '^[IW][0-9]\{4\} ' | tail -n 40 && tail -n 5 "$dir/errors"; } >"$dir/log"
   result=stuck
   if may_go_back && systemctl stop "$unit"; then
     # Asked again now that it is stopped. Whatever happens, k3s is started.
