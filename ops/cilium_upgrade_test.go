@@ -49,9 +49,10 @@ func TestCiliumUpgrade(t *testing.T) {
 		starts, done := map[int64]bool{}, 0
 		w.check(w.attend(func() *Plan { return w.planCilium(request) }, func(_ *Run, e report.Event) {
 			if e.Node != "" && strings.HasSuffix(e.Step, "/rollout-1.18.4") {
-				if e.State == report.Running {
+				switch e.State {
+				case report.Running:
 					starts[e.Time.UnixMilli()] = true
-				} else if e.State == report.Done {
+				case report.Done:
 					done++
 				}
 			}
