@@ -129,7 +129,7 @@ lab_test() {
 }
 
 LONG_TESTS='TestUpgradeOfThreeServers|TestStandinRestoresEtcd|TestSSHNoticesAHostThatFallsSilent'
-LONG_TESTS+='|TestCiliumThatHelmInstalled|TestReleasesThatGoWrong'
+LONG_TESTS+='|TestThreeServers|TestUpgradeOfAServerAndTwoAgents|TestCiliumThatHelmInstalled|TestReleasesThatGoWrong'
 
 # lab_test_short ARGS: leaves out the long tests, unless -run chooses the tests.
 lab_test_short() {
