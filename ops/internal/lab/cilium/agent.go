@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/k3deck/k3deck/ops/internal/lab/podapi"
 )
 
 type metadata struct{ Name, Namespace, UID string }
@@ -31,7 +33,7 @@ type pod struct {
 
 // agent gives one node a pod network.
 type agent struct {
-	api       *api
+	api       *podapi.API
 	nodeName  string
 	config    map[string]string // as it was at the start
 	routes    map[string]string // another node's pod range to that node's address
@@ -90,8 +92,8 @@ func readConfig() (map[string]string, error) {
 
 func (a *agent) awaitPodRange() (string, error) {
 	var own node
-	err := retry(30*time.Second, func() error {
-		err := a.api.call(http.MethodGet, "/api/v1/nodes/"+a.nodeName, nil, &own)
+	err := podapi.Retry(30*time.Second, func() error {
+		err := a.api.Call(http.MethodGet, "/api/v1/nodes/"+a.nodeName, nil, &own)
 		if err == nil && own.Spec.PodCIDR == "" {
 			return fmt.Errorf("the Node %s has no podCIDR", a.nodeName)
 		}
@@ -104,9 +106,9 @@ func (a *agent) awaitPodRange() (string, error) {
 func (a *agent) follow() {
 	var nodes struct{ Items []node }
 	var pods struct{ Items []pod }
-	err := a.api.call(http.MethodGet, "/api/v1/nodes?resourceVersion=0", nil, &nodes)
+	err := a.api.Call(http.MethodGet, "/api/v1/nodes?resourceVersion=0", nil, &nodes)
 	if err == nil {
-		err = a.api.call(http.MethodGet, "/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName="+a.nodeName, nil, &pods)
+		err = a.api.Call(http.MethodGet, "/api/v1/pods?resourceVersion=0&fieldSelector=spec.nodeName="+a.nodeName, nil, &pods)
 	}
 	var managed []pod
 	for _, p := range pods.Items {
@@ -131,14 +133,14 @@ func (a *agent) publish(pods []pod) error {
 			continue
 		}
 		owner := object{"apiVersion": "v1", "kind": "Pod", "name": p.Metadata.Name, "uid": p.Metadata.UID}
-		err := a.api.call(http.MethodPost, "/apis/cilium.io/v2/namespaces/"+p.Metadata.Namespace+"/ciliumendpoints", object{
+		err := a.api.Call(http.MethodPost, "/apis/cilium.io/v2/namespaces/"+p.Metadata.Namespace+"/ciliumendpoints", object{
 			"apiVersion": "cilium.io/v2",
 			"kind":       "CiliumEndpoint",
 			"metadata":   object{"name": p.Metadata.Name, "ownerReferences": []object{owner}},
 			"status":     object{"state": "ready"},
 		}, nil)
 		// One that exists may belong to an earlier pod of this name, and be about to go.
-		if err != nil && !errors.Is(err, errExists) {
+		if err != nil && !errors.Is(err, podapi.ErrExists) {
 			return err
 		}
 		a.published[p.Metadata.UID] = err == nil

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -16,6 +17,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/k3deck/k3deck/ops/internal/lab/podapi"
 )
 
 // Where the chart's readiness probes knock.
@@ -58,6 +61,11 @@ func run(program, args string) error {
 		return askAgent("/endpoints")
 	}
 	return errors.New("the stand-in knows only: status -o json, endpoint list -o json, preflight validate-cnp")
+}
+
+// connect goes to the address in the pod's environment.
+func connect() (*podapi.API, error) {
+	return podapi.Connect(net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")))
 }
 
 // runPreflight has no policies to check, but needs the API as the real check does.

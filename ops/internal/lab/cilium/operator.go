@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+
+	"github.com/k3deck/k3deck/ops/internal/lab/podapi"
 )
 
 const definitionsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -30,12 +32,12 @@ func runOperator() error {
 		{"CiliumLoadBalancerIPPool", "ciliumloadbalancerippools", "Cluster", poolVersions, poolSchema},
 		{"CiliumL2AnnouncementPolicy", "ciliuml2announcementpolicies", "Cluster", []string{"v2alpha1"}, policySchema},
 	} {
-		err := cluster.call(http.MethodPost, definitionsPath, crd.manifest(), nil)
+		err := cluster.Call(http.MethodPost, definitionsPath, crd.manifest(), nil)
 		// Versions are only added: after a rollback, the newer CRD stays.
-		if errors.Is(err, errExists) && len(crd.versions) > 1 {
-			err = cluster.call(http.MethodPatch, definitionsPath+"/"+crd.plural+".cilium.io", crd.manifest(), nil)
+		if errors.Is(err, podapi.ErrExists) && len(crd.versions) > 1 {
+			err = cluster.Call(http.MethodPatch, definitionsPath+"/"+crd.plural+".cilium.io", crd.manifest(), nil)
 		}
-		if err != nil && !errors.Is(err, errExists) {
+		if err != nil && !errors.Is(err, podapi.ErrExists) {
 			return err
 		}
 	}

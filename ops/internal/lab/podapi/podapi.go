@@ -1,6 +1,8 @@
 //go:build lab
 
-package main
+// Package podapi lets a stand-in program in a pod call the Kubernetes API as
+// its ServiceAccount. It keeps client-go out of those programs, which is slow to link.
+package podapi
 
 import (
 	"bytes"
@@ -11,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"os"
 	"time"
@@ -19,33 +20,55 @@ import (
 
 const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount/"
 
-var errExists = errors.New("it exists already")
+// The answers that callers expect.
+var (
+	ErrExists   = errors.New("it exists already")
+	ErrNotFound = errors.New("not found")
+)
 
-// api is the Kubernetes API at the address in the pod's environment.
-type api struct {
+// API is one API server.
+type API struct {
 	url    string
 	client *http.Client
 }
 
-func connect() (*api, error) {
+// Connect fails if the API does not answer at HOST:PORT within 3 s.
+func Connect(address string) (*API, error) {
 	ca, err := os.ReadFile(accountDir + "ca.crt")
 	if err != nil {
 		return nil, err
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
-	a := &api{
-		url:    "https://" + net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")),
+	a := &API{
+		url:    "https://" + address,
 		client: &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}},
 	}
 	log.Printf("level=info msg=%q host=%s", "Connecting to the API server", a.url)
-	if err := retry(3*time.Second, func() error { return a.call(http.MethodGet, "/version", nil, nil) }); err != nil {
+	if err := Retry(3*time.Second, func() error { return a.Call(http.MethodGet, "/version", nil, nil) }); err != nil {
 		return nil, fmt.Errorf("unable to contact the API server: %w", err)
 	}
 	return a, nil
 }
 
-func (a *api) call(method, path string, body, answer any) error {
+// Get decodes the object or list at path into answer.
+func (a *API) Get(path string, answer any) error { return a.Call(http.MethodGet, path, nil, answer) }
+
+// Call sends body and decodes the answer; either may be nil. A PATCH is a merge patch.
+func (a *API) Call(method, path string, body, answer any) error {
+	contentType := "application/json"
+	if method == http.MethodPatch {
+		contentType = "application/merge-patch+json"
+	}
+	return a.send(method, path, contentType, body, answer)
+}
+
+// Apply is a server-side apply that takes fields over from other managers.
+func (a *API) Apply(path, manager string, body, answer any) error {
+	return a.send(http.MethodPatch, path+"?force=true&fieldManager="+manager, "application/apply-patch+yaml", body, answer)
+}
+
+func (a *API) send(method, path, contentType string, body, answer any) error {
 	// The kubelet replaces the token from time to time.
 	token, err := os.ReadFile(accountDir + "token")
 	if err != nil {
@@ -62,10 +85,7 @@ func (a *api) call(method, path string, body, answer any) error {
 		return err
 	}
 	request.Header.Set("Authorization", "Bearer "+string(token))
-	request.Header.Set("Content-Type", "application/json")
-	if method == http.MethodPatch {
-		request.Header.Set("Content-Type", "application/merge-patch+json")
-	}
+	request.Header.Set("Content-Type", contentType)
 	response, err := a.client.Do(request)
 	if err != nil {
 		return err
@@ -75,7 +95,9 @@ func (a *api) call(method, path string, body, answer any) error {
 	case err != nil:
 		return err
 	case method == http.MethodPost && response.StatusCode == http.StatusConflict:
-		return errExists
+		return ErrExists
+	case response.StatusCode == http.StatusNotFound:
+		return fmt.Errorf("%s %s: %w", method, path, ErrNotFound)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, data)
 	case answer == nil:
@@ -84,8 +106,8 @@ func (a *api) call(method, path string, body, answer any) error {
 	return json.Unmarshal(data, answer)
 }
 
-// retry returns the last error once the time is up.
-func retry(limit time.Duration, try func() error) error {
+// Retry returns the last error once the time is up.
+func Retry(limit time.Duration, try func() error) error {
 	deadline := time.Now().Add(limit)
 	for {
 		if err := try(); err == nil || time.Now().After(deadline) {
