@@ -9,7 +9,18 @@ fill_cache() {
   need debootstrap:debootstrap ip:iproute2 ssh:openssh-client pgrep:procps depmod:kmod curl:curl gcc:build-essential
   mkdir -p "$CACHE/k8s/bin"
   each cached base kubernetes kine etcdctl helm
+  command -v docker-registry >/dev/null || unpack_program docker-registry docker-registry /usr/local/bin
 }
+
+# unpack_program PACKAGE PROGRAM DIR: take one program from a Debian package. Installing it might start a service.
+unpack_program() (
+  work=$(mktemp -d)
+  trap 'rm -r "$work"' EXIT
+  cd "$work" || exit
+  apt-get download -qq "$1" || { apt-get update -qq && apt-get download -qq "$1"; }
+  dpkg-deb -x "$1"_*.deb .
+  install "usr/bin/$2" "$3"
+)
 
 # cached PART: run fetch_PART, unless it has succeeded since it was last edited.
 cached() {
@@ -44,14 +55,7 @@ fetch_kine() {
   CGO_ENABLED=1 GOBIN=$CACHE/k8s/bin go install "$KINE"
 }
 
-fetch_etcdctl() {
-  mkdir -p "$CACHE/etcdctl"
-  cd "$CACHE/etcdctl" || return
-  apt-get download etcd-client || { apt-get update -qq && apt-get download etcd-client; }
-  dpkg-deb -x etcd-client_*.deb .
-  cp usr/bin/etcdctl "$CACHE/k8s/bin"
-  rm -r "$CACHE/etcdctl"
-}
+fetch_etcdctl() { unpack_program etcd-client etcdctl "$CACHE/k8s/bin"; }
 
 fetch_base() {
   local base=$CACHE/base unit
