@@ -116,7 +116,6 @@ func (f *File) apply(sets []Edit) ([]byte, error) {
 var unsafeEdit = fault{"is written in a form that cannot be changed safely", "change it by hand"}
 
 // rank orders edits so that a value is set before those that take it from there.
-// Edits that add keys to one mapping keep their order.
 func (n Node) rank() int {
 	rank := 0
 	for _, ancestor := range n.lineage() {

@@ -139,6 +139,9 @@ func scalarValue(n *yaml.Node) any {
 	// JSON has no .inf or .nan, so they stay text.
 	var number float64
 	if (n.Tag == "!!int" || n.Tag == "!!float") && n.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
+		if number == math.Trunc(number) && math.Abs(number) < math.MaxInt64 {
+			return int64(number) // as 1.0 becomes on its way through JSON
+		}
 		return number
 	}
 	return n.Value

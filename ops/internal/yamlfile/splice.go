@@ -31,9 +31,8 @@ func (n Node) inFlow() bool { return n.parent != nil && isFlow(n.parent.value())
 // replace changes a scalar, or puts one in place of an alias.
 func (n Node) replace(text string) []splice {
 	f, old := n.file, n.written
-	from, to := f.span(n.key, old)
 	if old.Style&blockStyle != 0 {
-		return f.replaceBlockScalar(from, to, text)
+		return f.replaceBlockScalar(old, text)
 	}
 	rendered := renderString(text, n.inFlow())
 	switch {
@@ -58,8 +57,10 @@ func (n Node) overwrite(rendered string) []splice {
 	return []splice{{from, to, rendered}}
 }
 
-func (f *File) replaceBlockScalar(from, to int, text string) []splice {
+func (f *File) replaceBlockScalar(old *yaml.Node, text string) []splice {
+	from := f.content(old)
 	headerEnd, bodyStart := f.skip(blockHeader, from), f.lineEnd(from)
+	to := f.lineEnd(f.skipWords(old.Value, bodyStart))
 	body, endsLine := strings.CutSuffix(text, "\n")
 	lines := strings.Split(body, "\n")
 	oldBody := strings.TrimLeft(f.text[bodyStart:to], whitespace)
@@ -142,17 +143,21 @@ func (n Node) addToFlow(path []any, text string) []splice {
 	end, sibling := f.lastEnd(value), f.start(lastMember(value))
 	layout, indent := n.flowLayout(), f.indentation(sibling)
 	member := layout.member(path, text, indent)
+	comma := ","
+	if f.text[end-1] == ':' { // an empty value: the parser reads k:, as the key "k:"
+		comma = " ,"
+	}
 	if !f.startsLine(sibling) {
-		return []splice{{end, end, ", " + member}}
+		return []splice{{end, end, comma + " " + member}}
 	}
 	lineEnd := f.lineEnd(end)
 	switch rest, _, _ := strings.Cut(f.text[end:lineEnd], "#"); strings.TrimSpace(rest) {
 	case "":
-		return []splice{{end, end, ","}, {lineEnd, lineEnd, "\n" + indent + member}}
+		return []splice{{end, end, comma}, {lineEnd, lineEnd, "\n" + indent + member}}
 	case ",":
 		return []splice{{lineEnd, lineEnd, "\n" + indent + member + ","}}
 	}
-	return []splice{{end, end, ",\n" + indent + member}}
+	return []splice{{end, end, comma + "\n" + indent + member}}
 }
 
 // lastMember returns a mapping's last key, or a list's last item.

@@ -17,6 +17,7 @@ var (
 	wholeVault    = fault{"the whole file is encrypted by Ansible Vault", "decrypt it with ansible-vault, or move these values to a file in clear text"}
 	unrendered    = fault{"the line holds a template that has not been rendered", "render the file first, or quote a value that starts with {{"}
 	noBreakSpaces = fault{"the line holds no-break spaces, as text copied from a web page does", "replace them with ordinary spaces"}
+	tabs          = fault{"YAML does not allow a tab in indentation", "indent with spaces"}
 	tooDeep       = fault{"the file is nested too deeply", "flatten the structure"}
 	unknownAnchor = fault{"an alias names no anchor that ends above it in this document", "define the anchor above, or quote a value that starts with *"}
 )
@@ -26,15 +27,17 @@ type symptom struct {
 	fault
 }
 
+// shownBy looks only at the start of a text, since a line may be a whole file.
+func (s symptom) shownBy(text string) bool { return s.pattern.MatchString(text[:min(len(text), 500)]) }
+
 var (
 	// strayLines explain a failure wherever they are in the file.
 	strayLines = []symptom{
-		{regexp.MustCompile(`(?m)^(<{7}|={7}|>{7})( |$)`), fault{"the file holds a merge conflict marker", "finish the merge"}},
-		{regexp.MustCompile("(?m)^```"), fault{"the file holds a Markdown code fence", "remove the ``` lines"}},
+		{regexp.MustCompile(`^(<{7}|={7}|>{7})(\s|$)`), fault{"the file holds a merge conflict marker", "finish the merge"}},
+		{regexp.MustCompile("^```"), fault{"the file holds a Markdown code fence", "remove the ``` lines"}},
 	}
 	// badLines explain a failure on their own line or the next.
 	badLines = []symptom{
-		{regexp.MustCompile(`^ *\t\s*\S|^ *-\t`), fault{"YAML does not allow a tab in indentation", "indent with spaces"}},
 		{regexp.MustCompile(`(^\s*-?|^[^#"']*:)` + noBreakSpace), noBreakSpaces},
 		{regexp.MustCompile(`^\s*(- +)*([^#"'\s]+: +)?\{[{%]`), unrendered},
 	}
@@ -43,7 +46,7 @@ var (
 		{regexp.MustCompile(`unknown anchor`), unknownAnchor},
 		{regexp.MustCompile(`max depth`), tooDeep},
 		{regexp.MustCompile(`control characters`), fault{"the line holds a control character", "remove it, and save the file as UTF-8 text"}},
-		{regexp.MustCompile(`tab character`), fault{"YAML does not allow a tab in indentation", "indent with spaces"}},
+		{regexp.MustCompile(`tab character`), tabs},
 		{regexp.MustCompile(`end of stream|document indicator`), fault{"a quote opened here is never closed", "add the closing quote"}},
 		{regexp.MustCompile(`escape|hexdecimal`), fault{"a backslash in double quotes starts an unknown escape", "use single quotes, or double the backslash"}},
 		{regexp.MustCompile(`',' or|node content`), fault{"a [list] or {mapping} lacks a comma, a value or its closing bracket", "add what is missing, here or just above"}},
@@ -57,26 +60,31 @@ var (
 
 // explain turns the parser's error into a line and a cause that a person can act on.
 func explain(name, text string, err error) error {
-	for _, s := range strayLines {
-		if match := s.pattern.FindStringIndex(text); match != nil {
-			return s.at(name, 1+strings.Count(text[:match[0]], "\n"))
+	lines := strings.SplitAfter(text, "\n")
+	for i, line := range lines {
+		for _, s := range strayLines {
+			if s.shownBy(line) {
+				return s.at(name, i+1)
+			}
 		}
 	}
-	lines := strings.SplitAfter(text, "\n")
 	reported, problem := splitError(err)
 	line := min(max(reported, 1), len(lines))
 	if len(text) <= maxBytesToLocate {
 		line = locate(lines, reported, problem)
 	}
+	if strings.Contains(problem, "any token") && strings.HasPrefix(strings.TrimLeft(lines[line-1], " -"), "\t") {
+		return tabs.at(name, line)
+	}
 	for _, suspect := range []int{line, max(line-1, 1)} {
 		for _, s := range badLines {
-			if s.pattern.MatchString(lines[suspect-1]) {
+			if s.shownBy(lines[suspect-1]) {
 				return s.at(name, suspect)
 			}
 		}
 	}
 	for _, s := range problems {
-		if s.pattern.MatchString(problem) {
+		if s.shownBy(problem) {
 			return s.at(name, line)
 		}
 	}

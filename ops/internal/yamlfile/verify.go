@@ -24,7 +24,7 @@ func verify(old, edited *File, sets []Edit) error {
 	other := old.follow(difference(want, got))
 	for _, set := range sets {
 		changed, user := set.target.nearest(), other.nearest()
-		if !set.target.holds(set.text) && !changed.samePlace(user) && uses(user.value(), changed.value()) {
+		if !changed.samePlace(user) && uses(user.value(), changed.value()) {
 			cause := fmt.Sprintf("is shared through an anchor, so %s on line %d would change too", other.name(), other.useLine())
 			return set.target.refuse(fault{cause, "change it by hand, or write the value out in place of the alias"})
 		}
