@@ -175,7 +175,8 @@ func (h *host) exchange(ctx context.Context, repository string, challenge *trans
 	return grant{
 		authorization: "Bearer " + cmp.Or(token.AccessToken, token.Token),
 		story:         as.story,
-		expires:       time.Now().Add(life - life/4),
+		// By the wall clock, which runs on while a laptop sleeps.
+		expires: time.Now().Round(0).Add(life - life/4),
 	}, nil
 }
 

@@ -4,6 +4,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -83,11 +84,10 @@ func (c *Client) search(ctx context.Context, ref Ref) (location, error) {
 		if err == nil {
 			return location{manifest, from}, nil
 		}
-		err = unreachable(from.label(), err)
-		if ctx.Err() == context.Canceled {
-			return location{}, unreachable(from.label(), ctx.Err())
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return location{}, ctx.Err()
 		}
-		failures = append(failures, err)
+		failures = append(failures, unreachable(from.label(), err))
 	}
 	return location{}, mostTelling(failures)
 }

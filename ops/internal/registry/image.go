@@ -45,7 +45,7 @@ func (c *Client) Platforms(ctx context.Context, ref Ref) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	images, err := c.images(ctx, found.source, found.Digest)
+	images, err := c.images(ctx, found.source, found.Digest, map[string]bool{})
 	var platforms []string
 	for _, one := range images {
 		platforms = append(platforms, shortLine(one.OS+"/"+one.Architecture))
@@ -62,7 +62,7 @@ func (c *Client) Env(ctx context.Context, ref Ref) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	images, err := c.images(ctx, found.source, found.Digest)
+	images, err := c.images(ctx, found.source, found.Digest, map[string]bool{})
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,11 @@ func (c *Client) Env(ctx context.Context, ref Ref) (map[string]string, error) {
 }
 
 // images lists what can run under a manifest, in the index's order.
-func (c *Client) images(ctx context.Context, from source, digest string) ([]image, error) {
+func (c *Client) images(ctx context.Context, from source, digest string, seen map[string]bool) ([]image, error) {
+	if seen[digest] {
+		return nil, nil
+	}
+	seen[digest] = true
 	doc, err := c.document(ctx, from, manifests, digest)
 	if err != nil {
 		return nil, err
@@ -102,7 +106,7 @@ func (c *Client) images(ctx context.Context, from source, digest string) ([]imag
 			continue
 		}
 		// An index need not state platforms, and may hold another index.
-		nested, err := c.images(ctx, from, child.Digest)
+		nested, err := c.images(ctx, from, child.Digest, seen)
 		if err != nil {
 			return nil, err
 		}

@@ -32,7 +32,7 @@ type entry[V any] struct {
 type perishable interface{ expiry() time.Time }
 
 func (m *memo[V]) get(ctx context.Context, key string, work func() (V, error)) (V, error) {
-	for {
+	for ctx.Err() == nil {
 		e, isNew := m.claim(key)
 		if isNew {
 			e.value, e.err = work()
@@ -46,10 +46,10 @@ func (m *memo[V]) get(ctx context.Context, key string, work func() (V, error)) (
 				return e.value, e.err
 			}
 		case <-ctx.Done():
-			var none V
-			return none, ctx.Err()
 		}
 	}
+	var none V
+	return none, ctx.Err()
 }
 
 func (m *memo[V]) claim(key string) (e *entry[V], isNew bool) {
