@@ -17,13 +17,14 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-//go:embed all:cilium all:web all:store
+//go:embed all:basics all:cilium all:web all:store
 var files embed.FS
 
 // crashingCilium is the release whose agent image never starts.
 const crashingCilium = "1.19.2"
 
 var versions = map[string][]string{
+	"basics": {"1.0.0"},
 	"cilium": {"1.17.4", "1.17.6", "1.18.2", "1.18.4", "1.19.1", crashingCilium},
 	"web":    {"1.0.0", "1.1.0", "2.0.0"},
 	"store":  {"1.0.0"},

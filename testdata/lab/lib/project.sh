@@ -51,6 +51,10 @@ k3s_registries:
       endpoint: ["http://$NET.2:5000"]
     quay.io:
       endpoint: ["http://$NET.2:5000"]
+    ghcr.io:
+      endpoint: ["http://$NET.2:5000"]
+    gcr.io:
+      endpoint: ["http://$NET.2:5000"]
 END
 }
 

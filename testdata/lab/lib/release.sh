@@ -16,8 +16,7 @@ build_releases() {
   install -m 644 "${K3DECK_LAB_INSTALLER:-$HERE/install.sh}" "$RUN/mirror/install.sh"
   build_tool mirror mirror
   cp "$CACHE/tools/mirror" "$RUN/mirror/mirror"
-  build_tool cilium cilium -ldflags -s
-  cp "$CACHE/tools/cilium" "$RUN/mirror/cilium"
+  each build_image_program cilium awx
   [ "$CACHE/k8s/$STEP/bin/kubectl" -nt "$CACHE/kubernetes.done" ] || stamp_kubernetes
   build_release "v$OLD+k3s1" # alone, so that the rest find it compiled and only link
   each build_release "v$STEP+k3s1" "v$NEW+k3s1" "${!DEFECTS[@]}"
@@ -26,6 +25,12 @@ build_releases() {
     version=${version#v}
     ln -sfn "$NEW" "$CACHE/k8s/${version%+*}"
   done
+}
+
+# build_image_program NAME: the mirror packs it into images.
+build_image_program() {
+  build_tool "$1" "$1" -ldflags -s
+  cp "$CACHE/tools/$1" "$RUN/mirror/$1"
 }
 
 # kubectl comes last, and so marks the work as done.

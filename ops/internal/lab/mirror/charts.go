@@ -53,9 +53,9 @@ func (s *imageStore) addCharts() error {
 			archive, _ := charts.Archive(name, version)
 			delete(metadata, "urls")
 			delete(metadata, "digest")
-			s.addManifest("charts/"+name+":"+version,
+			s.tag("charts/"+name+":"+version, s.addManifest(
 				s.add("application/vnd.cncf.helm.config.v1+json", marshal(metadata)),
-				s.add("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive))
+				s.add("application/vnd.cncf.helm.chart.content.v1.tar+gzip", archive)))
 		}
 	}
 	return nil

@@ -12,10 +12,11 @@ import (
 
 // addCilium adds the quay.io images that the stand-in chart names, around the stand-in program.
 func (s *imageStore) addCilium(program string) error {
-	layer, err := ciliumLayer(program)
+	files, err := ciliumLayer(program)
 	if err != nil {
 		return err
 	}
+	layer := s.addLayer(files)
 	for _, version := range charts.Versions("cilium") {
 		s.addImage("cilium/cilium:v"+version, []string{"CILIUM_VERSION=" + version}, layer)
 		s.addImage("cilium/cilium:v"+version+"-crash", []string{"CILIUM_VERSION=" + version + "-crash"}, layer)

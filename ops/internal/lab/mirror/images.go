@@ -18,7 +18,10 @@ import (
 	"time"
 )
 
-const manifestType = "application/vnd.oci.image.manifest.v1+json"
+const (
+	manifestType = "application/vnd.oci.image.manifest.v1+json"
+	indexType    = "application/vnd.oci.image.index.v1+json"
+)
 
 // imageNames are the docker.io images that the lab has. Each is a static
 // busybox that waits for a signal.
@@ -28,9 +31,10 @@ type object = map[string]any
 
 // imageStore holds OCI images in memory, and is a read-only registry.
 type imageStore struct {
-	busybox []byte            // the first layer of every image
+	busybox object            // the first layer of every image
 	blobs   map[string][]byte // by digest
-	tags    map[string]string // name:tag to the digest of a manifest
+	types   map[string]string // the blobs' media types
+	tags    map[string]string // name:tag to the digest of a manifest or an index
 }
 
 func buildImages(busybox string) (*imageStore, error) {
@@ -38,7 +42,8 @@ func buildImages(busybox string) (*imageStore, error) {
 	if err != nil {
 		return nil, err
 	}
-	store := &imageStore{busybox: layer, blobs: map[string][]byte{}, tags: map[string]string{}}
+	store := &imageStore{blobs: map[string][]byte{}, types: map[string]string{}, tags: map[string]string{}}
+	store.busybox = store.addLayer(layer)
 	for _, name := range imageNames {
 		store.addImage(name, nil)
 	}
@@ -46,30 +51,27 @@ func buildImages(busybox string) (*imageStore, error) {
 }
 
 // addImage adds an image of busybox, with more variables and layers on top.
-func (s *imageStore) addImage(name string, env []string, extraLayers ...[]byte) {
-	var ids []string
-	var layers []object
-	for _, layer := range append([][]byte{s.busybox}, extraLayers...) {
-		ids = append(ids, digest(layer))
-		layers = append(layers, s.add("application/vnd.oci.image.layer.v1.tar", layer))
-	}
-	config := marshal(object{
-		"architecture": "amd64",
-		"os":           "linux",
-		"rootfs":       object{"type": "layers", "diff_ids": ids},
-		"config": object{
-			"Cmd":    []string{"sh", "-c", `trap "exit 0" TERM INT; sleep 2147483647 & wait`},
-			"Env":    append([]string{"PATH=/bin"}, env...),
-			"Labels": object{"name": name}, // gives each image an ID of its own
-		},
-	})
-	s.addManifest(name, s.add("application/vnd.oci.image.config.v1+json", config), layers...)
+func (s *imageStore) addImage(name string, env []string, extraLayers ...object) {
+	s.tag(name, s.addPlatform("amd64", object{
+		"Cmd":    []string{"sh", "-c", `trap "exit 0" TERM INT; sleep 2147483647 & wait`},
+		"Env":    append([]string{"PATH=/bin"}, env...),
+		"Labels": object{"name": name}, // gives each image an ID of its own
+	}, extraLayers...))
 }
 
-func (s *imageStore) addManifest(name string, config object, layers ...object) {
-	manifest := marshal(object{"schemaVersion": 2, "mediaType": manifestType, "config": config, "layers": layers})
-	s.add(manifestType, manifest)
-	s.tags[name] = digest(manifest)
+// addPlatform adds one architecture's image, without a tag.
+func (s *imageStore) addPlatform(architecture string, settings object, extraLayers ...object) object {
+	layers := append([]object{s.busybox}, extraLayers...)
+	var ids []any
+	for _, layer := range layers {
+		ids = append(ids, layer["digest"])
+	}
+	config := marshal(object{"architecture": architecture, "os": "linux", "rootfs": object{"type": "layers", "diff_ids": ids}, "config": settings})
+	return s.addManifest(s.add("application/vnd.oci.image.config.v1+json", config), layers...)
+}
+
+func (s *imageStore) addManifest(config object, layers ...object) object {
+	return s.add(manifestType, marshal(object{"schemaVersion": 2, "mediaType": manifestType, "config": config, "layers": layers}))
 }
 
 func busyboxLayer(busybox string) ([]byte, error) {
@@ -101,8 +103,17 @@ func busyboxLayer(busybox string) ([]byte, error) {
 
 // add stores a blob and returns its OCI descriptor.
 func (s *imageStore) add(mediaType string, blob []byte) object {
-	s.blobs[digest(blob)] = blob
-	return object{"mediaType": mediaType, "digest": digest(blob), "size": len(blob)}
+	id := digest(blob)
+	s.blobs[id], s.types[id] = blob, mediaType
+	return object{"mediaType": mediaType, "digest": id, "size": len(blob)}
+}
+
+func (s *imageStore) addLayer(layer []byte) object {
+	return s.add("application/vnd.oci.image.layer.v1.tar", layer)
+}
+
+func (s *imageStore) tag(name string, descriptor object) {
+	s.tags[name], _ = descriptor["digest"].(string)
 }
 
 // writeArchive writes all images as a tar file in the OCI image layout.
@@ -141,7 +152,6 @@ func (s *imageStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	_, id, _ := strings.Cut(path, "/blobs/")
 	if name, reference, ok := strings.Cut(path, "/manifests/"); ok {
-		w.Header().Set("Content-Type", manifestType)
 		id = reference
 		if tagged, ok := s.tags[name+":"+reference]; ok {
 			id = tagged
@@ -152,6 +162,7 @@ func (s *imageStore) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	w.Header().Set("Content-Type", s.types[id])
 	w.Header().Set("Docker-Content-Digest", id)
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(blob))
 }

@@ -1,7 +1,8 @@
 //go:build lab
 
 // Command mirror runs on the lab's bastion and plays the internet: the k3s
-// release site, its channel server, image registries and chart repositories.
+// release site, its channel server, image registries, chart repositories and
+// the AWX operators' source.
 //
 //	mirror images BUSYBOX                 write the air-gap archive to standard output
 //	mirror serve BUSYBOX DIR OLD NEW      serve DIR on port 8080, the images on port 5000, and charts on both
@@ -41,7 +42,7 @@ func run(args []string) error {
 	if pack {
 		return images.writeArchive(os.Stdout)
 	}
-	if err := errors.Join(images.addCilium(filepath.Join(args[2], "cilium")), images.addCharts()); err != nil {
+	if err := errors.Join(images.addCilium(filepath.Join(args[2], "cilium")), images.addAWX(filepath.Join(args[2], "awx")), images.addCharts()); err != nil {
 		return err
 	}
 	failed := make(chan error)
@@ -57,6 +58,7 @@ func releases(dir, older, newer string) http.Handler {
 	mux.Handle("GET /", http.FileServer(http.Dir(dir)))
 	mux.HandleFunc("GET /charts/{file}", serveChartFile)
 	mux.HandleFunc("GET /private-charts/{file}", withPassword(serveChartFile))
+	mux.HandleFunc("GET /operators/{operator}/{file}", serveOperatorSource)
 	mux.HandleFunc("GET /channels/{name}", func(w http.ResponseWriter, r *http.Request) {
 		version, ok := channels[r.PathValue("name")]
 		if !ok {

@@ -20,11 +20,16 @@ import (
 
 const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount/"
 
-// The answers that callers expect.
-var (
-	ErrExists   = errors.New("it exists already")
-	ErrNotFound = errors.New("not found")
-)
+// ErrExists is the answer to a POST of a name that is taken.
+var ErrExists = errors.New("it exists already")
+
+// StatusError is any other refusal by the API.
+type StatusError struct {
+	Code int
+	text string
+}
+
+func (e *StatusError) Error() string { return e.text }
 
 // API is one API server.
 type API struct {
@@ -49,6 +54,12 @@ func Connect(address string) (*API, error) {
 		return nil, fmt.Errorf("unable to contact the API server: %w", err)
 	}
 	return a, nil
+}
+
+// Namespace returns the pod's own.
+func Namespace() (string, error) {
+	name, err := os.ReadFile(accountDir + "namespace")
+	return string(name), err
 }
 
 // Get decodes the object or list at path into answer.
@@ -96,10 +107,8 @@ func (a *API) send(method, path, contentType string, body, answer any) error {
 		return err
 	case method == http.MethodPost && response.StatusCode == http.StatusConflict:
 		return ErrExists
-	case response.StatusCode == http.StatusNotFound:
-		return fmt.Errorf("%s %s: %w", method, path, ErrNotFound)
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, data)
+		return &StatusError{response.StatusCode, fmt.Sprintf("%s %s: %s: %s", method, path, response.Status, data)}
 	case answer == nil:
 		return nil
 	}

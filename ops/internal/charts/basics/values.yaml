@@ -1,0 +1,1 @@
+defaultStorageClass: true
