@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -90,11 +89,10 @@ func (r *run) awaitDatabase() error {
 	if !r.managed {
 		return nil
 	}
-	list, err := r.API.List(pods.GroupVersionResource, labelPrefix+"instance="+database+"-"+r.name)
+	set, err := r.API.Get(statefulSets.GroupVersionResource, r.databaseName())
 	if err != nil {
 		return err
 	}
-	// The real task comes seconds after the change, when the old pod has gone.
-	ready := slices.ContainsFunc(list, isReady) && imageOf(list[0].Object, "postgres", "spec") == r.postgresImage()
-	return r.wait(ready, r.Patience)
+	is := func(field string, want int64) bool { return valueAt(set.Object, "status", field) == want }
+	return r.wait(is("observedGeneration", set.GetGeneration()) && is("updatedReplicas", 1) && is("readyReplicas", 1), r.Patience)
 }

@@ -18,7 +18,8 @@ import (
 )
 
 // admit fills in the defaults that the controllers rely on, and makes a sample of the real checks.
-func (c *cluster) admit(k kind, o, old object) error {
+func (c *cluster) admit(in *apiCall, o, old object) error {
+	k := in.kind
 	var problem *field.Error
 	switch o := o.(type) {
 	case *corev1.Namespace:
@@ -40,6 +41,8 @@ func (c *cluster) admit(k kind, o, old object) error {
 	case *unstructured.Unstructured:
 		if k.GroupResource == definitionsResource {
 			problem = checkDefinition(o)
+		} else {
+			problem = c.admitCustom(in, o)
 		}
 	}
 	// The names of roles may hold colons and capitals.

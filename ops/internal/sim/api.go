@@ -13,7 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/k3deck/k3deck/ops/internal/remote"
@@ -183,6 +185,9 @@ func (c *cluster) serve(in *apiCall) (any, error) {
 	if path == "metrics" {
 		return "# TYPE apiserver_requested_deprecated_apis gauge\n", nil
 	}
+	if parts := proxyPattern.FindStringSubmatch(in.URL.Path); parts != nil {
+		return c.proxy(in, parts)
+	}
 	if !c.route(in, path) {
 		if answer := c.describe(path, in.server.version(in.server.k3s.command.binary)); answer != nil && in.Method == http.MethodGet {
 			return answer, nil
@@ -192,7 +197,12 @@ func (c *cluster) serve(in *apiCall) (any, error) {
 	if in.Method != http.MethodGet {
 		defer c.reconcile()
 	}
+	return c.serveObjects(in)
+}
+
+func (c *cluster) serveObjects(in *apiCall) (any, error) {
 	old := c.get(in.kind.GroupResource, in.namespace, in.name)
+	custom, isCustom := old.(*unstructured.Unstructured)
 	switch verb := strings.TrimSpace(in.Method + " " + in.subresource); {
 	case in.name == "" && verb == "GET":
 		return c.list(in)
@@ -205,6 +215,8 @@ func (c *cluster) serve(in *apiCall) (any, error) {
 		return in.present(old), nil
 	case verb == "PUT", verb == "PATCH":
 		return c.write(in, old)
+	case verb == "PATCH status" && isCustom && in.mediaType() == string(types.MergePatchType):
+		return c.patchStatus(in, custom)
 	case verb == "DELETE":
 		return c.delete(in, old)
 	case in.kind.GroupResource == podsResource:

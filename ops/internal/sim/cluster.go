@@ -10,12 +10,14 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // cluster is a CA, a token and the objects of one API.
 type cluster struct {
 	store
+	awxState
 	ca        *authority
 	password  string
 	etcd      bool
@@ -32,6 +34,7 @@ func (f *Fleet) found(password string, cmd command) *cluster {
 	c := &cluster{
 		fleet: f, ca: newAuthority(), password: password, etcd: cmd.get("cluster-init") == "true", network: cmd.get("flannel-backend") != "none",
 		store: newStore(f.notify), runs: map[string]*podRun{},
+		awxState: awxState{leaders: map[string]*operator{}, migrated: map[string]bool{}, failingTasks: map[string]string{}},
 	}
 	f.clusters = append(f.clusters, c)
 	return c
@@ -128,8 +131,29 @@ func (h *Host) register() {
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, "k3s.io/node-args", string(args))
 	node.Status.NodeInfo.KubeletVersion = h.version(cmd.binary)
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.address}}
+	h.describeHardware(node)
 	c.put(nodesResource, node)
+	if cmd.role == "server" {
+		c.deployPackaged(cmd)
+	}
 	h.fleet.later(time.Second, h.whileCurrent(h.reportNode))
+}
+
+func (h *Host) describeHardware(node *corev1.Node) {
+	var kiB int64
+	_, _ = fmt.Sscanf(h.files["/proc/meminfo"], "MemTotal: %d", &kiB) // none if a test has spoilt the file
+	status := &node.Status
+	status.NodeInfo.OperatingSystem, status.NodeInfo.Architecture = "linux", machines[h.hardware.Machine]
+	status.Capacity = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse(fmt.Sprint(kiB, "Ki"))}
+	status.Allocatable = status.Capacity
+}
+
+// SetMemory changes the host's memory, and what its Node offers to pods.
+func (h *Host) SetMemory(mebibytes int64) {
+	h.SetFile("/proc/meminfo", fmt.Sprintf("MemTotal: %d kB\n", mebibytes<<10))
+	if h.Node() != nil {
+		h.EditNode(h.describeHardware)
+	}
 }
 
 // reportNode sets the Ready condition. A real one lags by most of a minute.

@@ -14,6 +14,8 @@ import (
 	"github.com/coder/websocket"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/k3deck/k3deck/ops/internal/awxstandin"
 )
 
 const (
@@ -40,7 +42,8 @@ func (c *cluster) servePod(in *apiCall, verb string, pod *corev1.Pod) (any, erro
 	if name == "" && len(pod.Spec.Containers) == 1 {
 		name = pod.Spec.Containers[0].Name
 	}
-	i := slices.IndexFunc(pod.Spec.Containers, func(container corev1.Container) bool { return container.Name == name })
+	i := slices.IndexFunc(slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers), func(container corev1.Container) bool { return container.Name == name })
+	statuses := slices.Concat(pod.Status.ContainerStatuses, pod.Status.InitContainerStatuses)
 	node, h := c.node(pod.Spec.NodeName), c.kubelet(pod.Spec.NodeName)
 	switch {
 	case i < 0:
@@ -53,8 +56,8 @@ func (c *cluster) servePod(in *apiCall, verb string, pod *corev1.Pod) (any, erro
 			return in.respond(statusOf(failure(http.StatusInternalServerError, metav1.StatusReasonInternalError, cause))), nil
 		}), nil
 	case verb == "GET log":
-		return c.log(in, pod, pod.Status.ContainerStatuses[i])
-	case pod.Status.ContainerStatuses[i].State.Running == nil:
+		return c.log(in, pod, statuses[i])
+	case statuses[i].State.Running == nil:
 		return nil, failure(http.StatusInternalServerError, metav1.StatusReasonInternalError, fmt.Sprintf("unable to upgrade connection: container not found (%q)", name))
 	}
 	messages := in.execMessages(c.runCiliumCommand(h, pod, in.URL.Query()["command"]))
@@ -85,6 +88,11 @@ func (c *cluster) log(in *apiCall, pod *corev1.Pod, container corev1.ContainerSt
 	if cause := run.crashes[container.Name]; cause != "" {
 		lines[2] = line("fatal", cause)
 	}
+	output := &strings.Builder{}
+	if manager := playing(pod.Spec.Containers, awxstandin.PartOperator); manager != nil && manager.Name == container.Name {
+		output = &run.output
+	}
+	lines, sent := slices.AppendSeq(lines, strings.Lines(output.String())), output.Len()
 	if tail, err := strconv.Atoi(in.param("tailLines")); err == nil && tail >= 0 {
 		lines = lines[max(0, len(lines)-tail):]
 	}
@@ -93,7 +101,11 @@ func (c *cluster) log(in *apiCall, pod *corev1.Pod, container corev1.ContainerSt
 	}
 	s := in.stream()
 	s.pending.WriteString(strings.Join(lines, ""))
-	s.fill = func() bool { return c.runs[keyOf(pod)] == run && c.kubelet(pod.Spec.NodeName) != nil }
+	s.fill = func() bool {
+		s.pending.WriteString(output.String()[sent:])
+		sent = output.Len()
+		return c.runs[keyOf(pod)] == run && c.kubelet(pod.Spec.NodeName) != nil
+	}
 	return s, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -35,6 +36,8 @@ func (c *cluster) reconcile() {
 		each(c, claimsResource, c.bindClaim)
 		each(c, podsResource, c.schedule)
 		each(c, podsResource, c.runPod)
+		each(c, podsResource, c.runOperator)
+		each(c, ingressesResource, c.publishIngress)
 		each(c, budgetsResource, c.reportBudget)
 		each(c, servicesResource, c.balanceOnNode)
 		c.runCilium()
@@ -114,16 +117,17 @@ func (c *cluster) runDeployment(d *appsv1.Deployment) {
 	if len(stale) == 0 && ready == want {
 		progress = "NewReplicaSetAvailable"
 	}
-	edit(&c.store, deploymentsResource, d, func(d *appsv1.Deployment) {
-		d.Status = appsv1.DeploymentStatus{
-			ObservedGeneration: d.Generation, Replicas: int32(len(fresh) + len(stale)), UpdatedReplicas: int32(len(fresh)),
-			ReadyReplicas: int32(ready), AvailableReplicas: int32(ready), UnavailableReplicas: int32(len(fresh) + len(stale) - ready),
-			Conditions: []appsv1.DeploymentCondition{
-				{Type: appsv1.DeploymentAvailable, Status: truth(ready >= want-unavailable)},
-				{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: progress},
-			},
-		}
-	})
+	status := appsv1.DeploymentStatus{
+		ObservedGeneration: d.Generation, Replicas: int32(len(fresh) + len(stale)), UpdatedReplicas: int32(len(fresh)),
+		ReadyReplicas: int32(ready), AvailableReplicas: int32(ready), UnavailableReplicas: int32(len(fresh) + len(stale) - ready),
+		Conditions: []appsv1.DeploymentCondition{
+			{Type: appsv1.DeploymentAvailable, Status: truth(ready >= want-unavailable)},
+			{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: progress},
+		},
+	}
+	if !reflect.DeepEqual(status, d.Status) {
+		edit(&c.store, deploymentsResource, d, func(d *appsv1.Deployment) { d.Status = status })
+	}
 }
 
 // replicaSets keeps one set a template. They only own and count: the Deployment makes their pods.
@@ -143,11 +147,11 @@ func (c *cluster) replicaSets(d *appsv1.Deployment, hash string) (current *appsv
 		} else {
 			stale = append(stale, pods...)
 		}
-		edit(&c.store, replicaSetsResource, set, func(set *appsv1.ReplicaSet) {
-			count, ready := int32(len(pods)), int32(countReady(pods...))
-			set.Spec.Replicas = &count
-			set.Status = appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation, Replicas: count, FullyLabeledReplicas: count, ReadyReplicas: ready, AvailableReplicas: ready}
-		})
+		count, ready := int32(len(pods)), int32(countReady(pods...))
+		status := appsv1.ReplicaSetStatus{ObservedGeneration: set.Generation, Replicas: count, FullyLabeledReplicas: count, ReadyReplicas: ready, AvailableReplicas: ready}
+		if !reflect.DeepEqual(status, set.Status) {
+			edit(&c.store, replicaSetsResource, set, func(set *appsv1.ReplicaSet) { set.Spec.Replicas, set.Status = &count, status })
+		}
 	}
 	return current, fresh, stale
 }
@@ -205,25 +209,6 @@ func (c *cluster) addStatefulPod(set *appsv1.StatefulSet, name, revision string)
 	}
 	c.put(podsResource, pod)
 	return pod
-}
-
-// bindClaim gives the claim a volume, which goes when the claim does.
-func (c *cluster) bindClaim(claim *corev1.PersistentVolumeClaim) {
-	if claim.Status.Phase == corev1.ClaimBound {
-		return
-	}
-	claim = edit(&c.store, claimsResource, claim, func(claim *corev1.PersistentVolumeClaim) {
-		claim.Spec.VolumeName = cmp.Or(claim.Spec.VolumeName, "pvc-"+string(claim.UID))
-		claim.Status = corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound, AccessModes: claim.Spec.AccessModes, Capacity: claim.Spec.Resources.Requests}
-	})
-	if c.get(volumesResource, "", claim.Spec.VolumeName) == nil {
-		c.put(volumesResource, &corev1.PersistentVolume{
-			ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName, OwnerReferences: controlledBy(claim)},
-			Spec: corev1.PersistentVolumeSpec{Capacity: claim.Status.Capacity, PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
-				ClaimRef: &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID}},
-			Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
-		})
-	}
 }
 
 // runJob runs one pod, once.

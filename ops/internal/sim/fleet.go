@@ -1,7 +1,7 @@
 // Package sim is the simulated fleet behind the demo and the fast tests. It
 // stands in only for the outer edges: hosts, the Kubernetes API, the release
-// server and a chart repository. It opens no socket. Its hosts implement each remote script by name,
-// and package contract checks them against real ones.
+// server, a chart repository and image registries. It opens no socket. Its hosts
+// implement each remote script by name, and package contract checks them against real ones.
 package sim
 
 import (
@@ -25,6 +25,7 @@ type Fleet struct {
 	violations []string
 	bypassed   []string
 	mirror     mirror
+	registry   registry
 	apiFault   func(*http.Request) error
 	// changed is closed at the next change, if a stream waits for one.
 	changed chan struct{}
@@ -32,7 +33,7 @@ type Fleet struct {
 
 // NewFleet returns an empty fleet on which nothing takes time.
 func NewFleet() *Fleet {
-	return &Fleet{hosts: map[string]*Host{}, timers: map[*time.Timer]bool{}}
+	return &Fleet{hosts: map[string]*Host{}, timers: map[*time.Timer]bool{}, registry: registry{builds: map[string]int{}, faults: map[string]RegistryFault{}}}
 }
 
 // SetSpeed makes things take time: 1 is about as long as on real hosts.

@@ -44,6 +44,7 @@ type Host struct {
 	changing      bool
 	boots         int
 	calls         []string
+	images        map[string]pulled
 
 	ciliumLinks        bool
 	failingControllers map[string]string
@@ -57,7 +58,7 @@ func (f *Fleet) Host(name, address string) *Host {
 		f.hosts[address] = &Host{
 			fleet: f, name: name, address: address,
 			hardware: Hardware{Machine: "x86_64", FreeMiB: 30_000, BootTime: 6 * time.Second, Networks: []string{"eth0 " + address + "/24"}},
-			written:  map[string]time.Time{}, modules: map[string]bool{}, packages: map[string]bool{"curl": true},
+			written:  map[string]time.Time{}, modules: map[string]bool{}, packages: map[string]bool{"curl": true}, images: map[string]pulled{},
 			files: map[string]string{
 				"/proc/sys/kernel/hostname":         name + "\n",
 				"/proc/sys/net/ipv4/ip_forward":     "0\n",

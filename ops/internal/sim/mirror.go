@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/k3deck/k3deck/ops/internal/awxstandin"
 	"github.com/k3deck/k3deck/ops/internal/charts"
 )
 
@@ -37,14 +37,14 @@ var (
 
 var chartIndex = sync.OnceValue(charts.Index)
 
-// mirror answers for every release, installer, channel and chart URL, by its last segments.
+// mirror answers for every release, installer, channel, chart and operator URL, by its last segments.
 type mirror struct {
 	hiddenFromOperator bool
 	corrupt            bool
 	operatorRequests   []string
 }
 
-// HideMirror leaves the release server reachable from the hosts only.
+// HideMirror leaves the release server and the registries, but not their mirrors, reachable from the hosts only.
 func (f *Fleet) HideMirror() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -88,6 +88,12 @@ func (m *mirror) serve(address string) (status int, body, location string) {
 				return http.StatusOK, string(archive), ""
 			}
 		}
+	case parent == "tags" && strings.HasSuffix(name, ".tar.gz"):
+		for _, operator := range []string{"awx", "ascender"} {
+			if archive, exists := awxstandin.Archive(operator, strings.TrimSuffix(name, ".tar.gz")); exists && strings.Contains(parsed.Path, "/"+operator+"-operator/") {
+				return http.StatusOK, string(archive), ""
+			}
+		}
 	case parent == "channels" && channels[name] != "":
 		return http.StatusFound, "", "https://" + parsed.Host + "/releases/tag/" + url.QueryEscape(channels[name])
 	case !slices.Contains(releases, parent):
@@ -104,19 +110,22 @@ func (m *mirror) serve(address string) (status int, body, location string) {
 	return http.StatusNotFound, "", ""
 }
 
-// RoundTrip is the release server and chart repository as the operator's machine sees it.
+// RoundTrip is the web as the operator's machine sees it: the release server,
+// the chart repository, the registries, and the ingress at a host's address.
 func (f *Fleet) RoundTrip(request *http.Request) (*http.Response, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.mirror.hiddenFromOperator {
+	switch h := f.hosts[request.URL.Hostname()]; {
+	case h != nil && slices.Contains([]string{"", "80", "443"}, request.URL.Port()):
+		return h.serveIngress(request)
+	case f.mirror.hiddenFromOperator && !request.URL.Query().Has("ns") && path.Clean(request.URL.Path) != "/v2":
 		return nil, errors.New("network is unreachable")
+	case strings.HasPrefix(request.URL.Path+"/", "/v2/"):
+		return f.serveRegistry(request)
 	}
 	f.mirror.operatorRequests = append(f.mirror.operatorRequests, request.URL.Path)
 	status, body, location := f.mirror.serve(request.URL.String())
-	return &http.Response{
-		StatusCode: status, Status: fmt.Sprintf("%d %s", status, http.StatusText(status)),
-		Header: http.Header{"Location": {location}}, Body: io.NopCloser(strings.NewReader(body)), Request: request,
-	}, nil
+	return reply(request, status, body, "Location", location), nil
 }
 
 func (h *Host) curl(address string) (body, location string, err error) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -51,23 +52,43 @@ func (c *cluster) takes(node *corev1.Node, pod *corev1.Pod) bool {
 	return usable && !tainted && !node.Spec.Unschedulable && matchesNode(pod.Spec, node)
 }
 
+func requestedMemory(pod *corev1.Pod) (bytes int64) {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return 0
+	}
+	for _, container := range pod.Spec.Containers {
+		bytes += container.Resources.Requests.Memory().Value()
+	}
+	return bytes
+}
+
 // schedule picks the Node with the fewest pods of the same labels.
 func (c *cluster) schedule(pod *corev1.Pod) {
 	if pod.Spec.NodeName != "" {
 		return
 	}
-	load, repelled := map[string]int{}, map[string]bool{}
+	load, repelled, requested := map[string]int{}, map[string]bool{}, map[string]int64{}
 	for _, other := range c.podList() {
 		if other.Namespace == pod.Namespace && equality.Semantic.DeepEqual(other.Labels, pod.Labels) {
 			load[other.Spec.NodeName]++
 		}
 		repelled[other.Spec.NodeName] = repelled[other.Spec.NodeName] || repels(pod, other)
+		requested[other.Spec.NodeName] += requestedMemory(other)
 	}
 	nodes := slices.DeleteFunc(c.nodes(), func(node *corev1.Node) bool { return repelled[node.Name] || !c.takes(node, pod) })
+	obstacle := "no node is available: each is not ready, cordoned, tainted, or ruled out by the pod's affinity"
+	if c.hasUnboundClaim(pod) {
+		nodes, obstacle = nil, fmt.Sprintf("0/%d nodes are available: pod has unbound immediate PersistentVolumeClaims.", len(c.nodes()))
+	} else if memory := requestedMemory(pod); len(nodes) > 0 && memory > 0 {
+		obstacle = fmt.Sprintf("0/%d nodes are available: %d Insufficient memory.", len(c.nodes()), len(nodes))
+		nodes = slices.DeleteFunc(nodes, func(node *corev1.Node) bool {
+			return requested[node.Name]+memory > node.Status.Allocatable.Memory().Value()
+		})
+	}
 	edit(&c.store, podsResource, pod, func(pod *corev1.Pod) {
 		if len(nodes) == 0 {
 			pod.Status = corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
-				Reason: corev1.PodReasonUnschedulable, Message: "no node is available: each is not ready, cordoned, tainted, or ruled out by the pod's affinity"}}}
+				Reason: corev1.PodReasonUnschedulable, Message: obstacle}}}
 			return
 		}
 		pod.Spec.NodeName = slices.MinFunc(nodes, func(a, b *corev1.Node) int { return cmp.Or(load[a.Name]-load[b.Name], strings.Compare(a.Name, b.Name)) }).Name

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,11 +38,13 @@ type store struct {
 	history []revision
 	// applied is what each field manager last sent for an object.
 	applied map[types.UID]map[string][]byte
+	// touched is the version of the last write in each namespace.
+	touched map[string]int
 	notify  func()
 }
 
 func newStore(notify func()) store {
-	s := store{kinds: maps.Clone(builtinKinds), objects: map[schema.GroupResource]map[string]object{}, applied: map[types.UID]map[string][]byte{}, notify: notify}
+	s := store{kinds: maps.Clone(builtinKinds), objects: map[schema.GroupResource]map[string]object{}, applied: map[types.UID]map[string][]byte{}, touched: map[string]int{}, notify: notify}
 	for _, name := range []string{"default", "kube-system", "kube-public", "kube-node-lease"} {
 		s.ensureNamespace(name)
 	}
@@ -101,6 +104,7 @@ func (s *store) put(resource schema.GroupResource, o object) {
 
 func (s *store) record(r revision) {
 	s.version++
+	s.touched[cmp.Or(r.after, r.before).GetNamespace()] = s.version
 	s.history = append(s.history[max(0, len(s.history)-historyKept):], r)
 	s.notify()
 }

@@ -30,6 +30,11 @@ func (in *apiCall) mediaType() string {
 
 func (in *apiCall) applies() bool { return in.mediaType() == string(types.ApplyYAMLPatchType) }
 
+// strict reports a write that may have no unknown field.
+func (in *apiCall) strict() bool {
+	return in.param("fieldValidation") == metav1.FieldValidationStrict || in.applies()
+}
+
 // sent is the body as JSON.
 func (in *apiCall) sent() ([]byte, error) {
 	if in.mediaType() == runtime.ContentTypeProtobuf {
@@ -55,18 +60,22 @@ func (c *cluster) write(in *apiCall, old object) (any, error) {
 		return nil, errors.New("fieldManager is required for apply patch")
 	}
 	wanted := sent
-	if in.Method == http.MethodPatch && old != nil {
-		if wanted, err = c.patch(in, old, sent); err != nil {
-			return nil, err
-		}
-	}
-	o, err := in.decode(wanted, old)
-	if err == nil {
-		err = cmp.Or(c.checkPlace(in, o, old), c.admit(in.kind, o, old))
+	if in.appliesExactly() {
+		wanted, err = in.applyExactly(old, sent)
+	} else if in.Method == http.MethodPatch && old != nil {
+		wanted, err = c.patch(in, old, sent)
 	}
 	if err != nil {
 		return nil, err
 	}
+	o, err := in.decode(wanted, old)
+	if err == nil {
+		err = cmp.Or(c.checkPlace(in, o, old), c.admit(in, o, old))
+	}
+	if err != nil {
+		return nil, err
+	}
+	in.noteManager(o, old)
 	if o.SetGeneration(1); old != nil {
 		if o.SetGeneration(old.GetGeneration()); !equality.Semantic.DeepEqual(fieldsOf(old)["spec"], fieldsOf(o)["spec"]) {
 			o.SetGeneration(old.GetGeneration() + 1)
@@ -142,7 +151,7 @@ func (in *apiCall) decode(text []byte, old object) (object, error) {
 	}
 	content["apiVersion"], content["kind"] = in.kind.in(in.version).ToAPIVersionAndKind()
 	decoder, o := json.NewDecoder(bytes.NewReader(must(json.Marshal(content)))), in.kind.empty()
-	if in.param("fieldValidation") == metav1.FieldValidationStrict || in.applies() {
+	if in.strict() {
 		decoder.DisallowUnknownFields()
 	}
 	if err := decoder.Decode(o); err != nil {
