@@ -36,7 +36,7 @@ func applyToDemo(hosts *sim.Fleet, dir string, request ApplyRequest, extraVars .
 }
 
 // buildDemoFleet gives the demo its past: dev is bare, prod and stage were installed by
-// k3deck, and test by a playbook. Cilium is well on prod, and sick on stage.
+// k3deck, and test by a playbook. Cilium is well on prod, and sick on stage. AWX is on test.
 func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 	var prodErr error
 	var installing sync.WaitGroup
@@ -74,5 +74,16 @@ func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 	}
 	agents[0].SetFile("/proc/sys/net/ipv4/ip_forward", "0\n")
 	agents[2].SetDown(true)
-	return nil
+	return installDemoAWX(hosts, server)
+}
+
+// installDemoAWX is an install by hand, with the usual faults: most images float, one
+// has moved since its pods started, and the operator ignores postgres_image_version.
+func installDemoAWX(hosts *sim.Fleet, server *sim.Host) error {
+	defer hosts.MoveTag("docker.io/redis:7")
+	return errors.Join(
+		server.ApplyByHand(`{apiVersion: networking.k8s.io/v1, kind: IngressClass, metadata: {name: nginx}, spec: {controller: k8s.io/ingress-nginx}}`),
+		server.InstallAWXByHand(sim.AWX{OperatorImage: "quay.io/ansible/awx-operator:2.19.1", ProxyImage: "quay.io/brancz/kube-rbac-proxy:v0.15.0",
+			Spec: `{image: quay.io/ansible/awx, image_version: 24.6.1, postgres_image_version: "20260708",
+				ingress_type: ingress, ingress_class_name: nginx, ingress_hosts: [{hostname: awx.test.example.com}]}`}))
 }
