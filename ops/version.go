@@ -121,9 +121,6 @@ func isDir(path string) bool {
 // applyVersionEdit reads the inventory back, and takes the edit back unless it
 // changed this cluster's version and no other's.
 func (s *Session) applyVersionEdit(edit versionEdit, cluster, version string) error {
-	if now, _ := os.ReadFile(edit.file); !bytes.Equal(now, edit.before) {
-		return fmt.Errorf("%s has changed since the plan was made; set the version there yourself", edit.file)
-	}
 	versions := func() map[string]string {
 		all := map[string]string{}
 		if fleet, err := inventory.Load(s.options.Inventory); err == nil {
@@ -136,12 +133,10 @@ func (s *Session) applyVersionEdit(edit versionEdit, cluster, version string) er
 	}
 	want := versions()
 	want[cluster] = fmt.Sprint(version, true)
-	if err := localfile.Edit(edit.file, edit.after); err != nil || fmt.Sprint(versions()) == fmt.Sprint(want) {
-		return err
-	}
-	undo := func() error { return localfile.Edit(edit.file, edit.before) }
-	if edit.before == nil {
-		undo = func() error { return os.Remove(edit.file) }
-	}
-	return errors.Join(fmt.Errorf("a version in %s would not be this cluster's alone, so it was taken out again; set %s yourself", edit.file, edit.name), undo())
+	return localfile.EditAll([]localfile.Change{{Path: edit.file, Before: edit.before, After: edit.after}}, func() error {
+		if fmt.Sprint(versions()) != fmt.Sprint(want) {
+			return fmt.Errorf("a version in %s would not be this cluster's alone, so it was taken out again; set %s yourself", edit.file, edit.name)
+		}
+		return nil
+	})
 }

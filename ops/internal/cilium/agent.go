@@ -82,7 +82,7 @@ func askAgent(ctx context.Context, client *kube.Client, pod *corev1.Pod) (a answ
 	}
 	var status agentStatus
 	var endpoints []endpoint
-	err := together(func() error { return ask("cilium status", &status) }, func() error { return ask("cilium endpoint list", &endpoints) })
+	err := kube.Together(func() error { return ask("cilium status", &status) }, func() error { return ask("cilium endpoint list", &endpoints) })
 	if a = judgeAgent(status, endpoints); err != nil {
 		a.add(report.HealthError, "%v", err)
 	}

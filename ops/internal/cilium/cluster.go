@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -94,17 +93,6 @@ func nodeOf(pod *corev1.Pod) string {
 	return pod.Spec.NodeName
 }
 
-// together runs requests side by side, and returns the first error.
-func together(requests ...func() error) error {
-	errs := make([]error, len(requests))
-	var all sync.WaitGroup
-	for i, request := range requests {
-		all.Go(func() { errs[i] = request() })
-	}
-	all.Wait()
-	return cmp.Or(errs...)
-}
-
 // findAgents returns the agents' DaemonSet, wherever it is, or nil.
 func findAgents(ctx context.Context, client *kube.Client) (*appsv1.DaemonSet, error) {
 	named := metav1.ListOptions{FieldSelector: "metadata.name=" + agentName}
@@ -155,7 +143,7 @@ func (r *running) read(ctx context.Context, client *kube.Client) error {
 	var deployments *appsv1.DeploymentList
 	var pods *corev1.PodList
 	apps, all := client.Typed().AppsV1(), metav1.ListOptions{}
-	if err := together(
+	if err := kube.Together(
 		func() (err error) { r.nodes, err = client.Nodes(ctx); return err },
 		func() (err error) { sets, err = kube.List(ctx, apps.DaemonSets(r.namespace).List, all); return err },
 		func() (err error) {

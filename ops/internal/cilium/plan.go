@@ -40,7 +40,7 @@ type Live struct {
 // Observe reads Cilium's objects, side by side with the releases that observeReleases reads.
 func (c Cluster) Observe(ctx context.Context, observeReleases func() (helm.Releases, error)) (live Live, err error) {
 	var all helm.Releases
-	if err := together(
+	if err := kube.Together(
 		func() (err error) { live.running, err = c.observe(ctx, ""); return err },
 		func() (err error) { live.announcing, err = c.observeAnnouncing(ctx); return err },
 		func() (err error) { all, err = observeReleases(); return err },

@@ -111,7 +111,7 @@ func readPools(ctx context.Context, client *kube.Client) (pools []report.CiliumP
 func readAddresses(ctx context.Context, client *kube.Client, namespace string) (addresses []report.CiliumAddress, err error) {
 	var services *corev1.ServiceList
 	holders := map[string]string{}
-	if err := together(func() (err error) {
+	if err := kube.Together(func() (err error) {
 		services, err = kube.List(ctx, client.Typed().CoreV1().Services(metav1.NamespaceAll).List, metav1.ListOptions{})
 		return err
 	}, func() error {
@@ -164,7 +164,7 @@ type announcing map[kind]listing
 func (c Cluster) observeAnnouncing(ctx context.Context) (announcing, error) {
 	var pools, policies listing
 	err := c.API(ctx, func(client *kube.Client) error {
-		return together(
+		return kube.Together(
 			func() (err error) { pools, err = poolKind.list(ctx, client); return err },
 			func() (err error) { policies, err = policyKind.list(ctx, client); return err })
 	})

@@ -169,7 +169,7 @@ func (s *survey) describe(ctx context.Context, client *kube.Client) (about repor
 	var live *helm.Release
 	var configErr, releaseErr, podsErr, poolsErr, addressesErr error
 	namespace, name := s.release()
-	_ = together(
+	_ = kube.Together(
 		func() error {
 			config, configErr = kube.Get(ctx, client.Typed().CoreV1().ConfigMaps(s.namespace).Get, "cilium-config")
 			return nil
@@ -214,7 +214,7 @@ func (s *survey) describe(ctx context.Context, client *kube.Client) (about repor
 
 // countPods counts as the official command does: those that need a network, and the endpoints.
 func countPods(ctx context.Context, client *kube.Client) (pods, managed int, err error) {
-	err = together(func() error {
+	err = kube.Together(func() error {
 		for options, more := (metav1.ListOptions{Limit: 500}), true; more; more = options.Continue != "" {
 			page, err := kube.List(ctx, client.Typed().CoreV1().Pods(metav1.NamespaceAll).List, options)
 			if err != nil {

@@ -68,17 +68,23 @@ func (e *StatusError) Error() string {
 // Text returns a small file.
 func (f *Fetcher) Text(ctx context.Context, address string, relay Relay) (string, error) {
 	return f.get(ctx, "text", address, relay, func(ctx context.Context) (string, error) {
-		response, err := f.open(ctx, address, true)
-		if err != nil {
-			return "", err
-		}
-		defer func() { _ = response.Body.Close() }()
-		data, err := io.ReadAll(io.LimitReader(response.Body, maxTextSize+1))
-		if len(data) > maxTextSize {
-			return "", fmt.Errorf("it is larger than %d bytes", maxTextSize)
-		}
+		data, err := f.Bytes(ctx, address, maxTextSize)
 		return string(data), err
 	})
+}
+
+// Bytes returns a file of at most limit bytes, by the Transport alone.
+func (f *Fetcher) Bytes(ctx context.Context, address string, limit int) ([]byte, error) {
+	response, err := f.open(ctx, address, true)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	data, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
+	if len(data) > limit {
+		return nil, fmt.Errorf("it is larger than %d bytes", limit)
+	}
+	return data, err
 }
 
 // Redirect returns where an address redirects to, or "".

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/k3deck/k3deck/ops/internal/fetch"
 	"github.com/k3deck/k3deck/ops/internal/localfile"
 )
 
@@ -21,7 +21,7 @@ import (
 type Charts struct {
 	Transport http.RoundTripper
 	// Relay, if set, connects from a server to what this machine cannot reach.
-	Relay func(ctx context.Context, address string) (net.Conn, error)
+	Relay fetch.Dial
 
 	indexes memo[index]
 	charts  memo[*Chart]

@@ -43,9 +43,13 @@ func isSecret(key string, value any, inSecrets bool) bool {
 	return (inSecrets || secretKey.MatchString(key)) && !reference.MatchString(key)
 }
 
-// keyOf is the name by which a table's entry is judged. In {name: X, value: Y}, Y goes by X.
+// keyOf is the name by which a table's entry is judged. In {name: X, value: Y}, Y goes by X; AWX has "setting" for "name".
 func keyOf(table map[string]any, key string) string {
-	if name, ok := table["name"].(string); ok && key == "value" {
+	name, _ := table["name"].(string)
+	if setting, ok := table["setting"].(string); ok {
+		name = setting
+	}
+	if name != "" && key == "value" {
 		return name
 	}
 	return key

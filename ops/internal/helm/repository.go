@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -19,6 +18,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"gopkg.in/yaml.v3"
+
+	"github.com/k3deck/k3deck/ops/internal/fetch"
 )
 
 const (
@@ -162,10 +163,7 @@ func (c *Charts) client(ctx context.Context, source Source) (*http.Client, error
 		}
 		own := real.Clone()
 		own.TLSClientConfig = config
-		if c.Relay != nil {
-			own.DialContext = c.orRelay(real.DialContext)
-		}
-		transport = own
+		transport = fetch.OrThrough(own, c.Relay)
 	}
 	return &http.Client{Transport: boundTransport{ctx, transport}, CheckRedirect: source.checkRedirect}, nil
 }
@@ -177,23 +175,6 @@ type boundTransport struct {
 
 func (t boundTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.inner.RoundTrip(request.WithContext(t.ctx))
-}
-
-type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
-
-func (c *Charts) orRelay(dial dialer) dialer {
-	return func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dial(ctx, network, address)
-		// On a server, the loopback address is another machine's.
-		if host, _, _ := net.SplitHostPort(address); err == nil || host == "localhost" || net.ParseIP(host).IsLoopback() {
-			return conn, err
-		}
-		conn, relayErr := c.Relay(ctx, address)
-		if relayErr != nil {
-			return nil, fmt.Errorf("cannot connect from this machine (%w) or from a server (%w)", err, relayErr)
-		}
-		return conn, nil
-	}
 }
 
 func (a access) tlsConfig() (*tls.Config, error) {

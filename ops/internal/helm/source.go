@@ -10,6 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/fields"
 	"github.com/k3deck/k3deck/ops/internal/localfile"
 )
 
@@ -33,30 +34,30 @@ type access struct {
 	passCredentials, plainHTTP bool
 }
 
-func decodeSource(e *entry, dir string) Source {
-	s := Source{Chart: e.text("chart"), Repository: e.text("repository"), Version: strings.TrimSpace(e.text("version")), dir: dir}
+func decodeSource(e *fields.Reader, dir string) Source {
+	s := Source{Chart: e.Text("chart"), Repository: e.Text("repository"), Version: strings.TrimSpace(e.Text("version")), dir: dir}
 	if strings.HasPrefix(s.Chart, "oci://") && s.Repository == "" {
 		s.Repository, s.Chart = path.Split(strings.TrimSuffix(s.Chart, "/"))
 		if name, tag, tagged := strings.Cut(s.Chart, ":"); tagged {
 			s.Chart, s.Version = name, cmp.Or(s.Version, tag)
-			e.require(s.Version == tag && !strings.Contains(name, "@"), "chart", "end it with the chart's name, and set version", "it has a digest, or a tag other than version")
+			e.Require(s.Version == tag && !strings.Contains(name, "@"), "chart", "end it with the chart's name, and set version", "it has a digest, or a tag other than version")
 		}
 	}
-	e.require(s.Repository == "" || !strings.Contains(s.Chart, "/"), "chart", "write the chart's name alone", "beside a repository it cannot be a path")
+	e.Require(s.Repository == "" || !strings.Contains(s.Chart, "/"), "chart", "write the chart's name alone", "beside a repository it cannot be a path")
 	_, err := semver.NewConstraint(cmp.Or(s.Version, "*"))
-	e.require(err == nil, "version", "write one such as 1.2.3 or ^1.2, or leave it out to keep the installed one", "it is neither a version nor a range")
+	e.Require(err == nil, "version", "write one such as 1.2.3 or ^1.2, or leave it out to keep the installed one", "it is neither a version nor a range")
 	s.decodeAccess(e, "repository")
 	return s
 }
 
 // decodeAccess reads the keys that start with "repository_". addressKey is where a bad address was written.
-func (s *Source) decodeAccess(e *entry, addressKey string) {
-	s.username, s.password = e.text("repository_username"), e.text("repository_password")
-	s.caFile = localfile.Resolve(e.text("repository_ca_file"), s.dir)
-	s.certFile, s.keyFile = localfile.Resolve(e.text("repository_cert_file"), s.dir), localfile.Resolve(e.text("repository_key_file"), s.dir)
-	e.flag("pass_credentials", &s.passCredentials)
-	e.flag("plain_http", &s.plainHTTP)
-	e.require(s.setRepository(s.Repository), addressKey, repositoryForms, "it is not the address of a repository")
+func (s *Source) decodeAccess(e *fields.Reader, addressKey string) {
+	s.username, s.password = e.Text("repository_username"), e.Text("repository_password")
+	s.caFile = localfile.Resolve(e.Text("repository_ca_file"), s.dir)
+	s.certFile, s.keyFile = localfile.Resolve(e.Text("repository_cert_file"), s.dir), localfile.Resolve(e.Text("repository_key_file"), s.dir)
+	e.Flag("pass_credentials", &s.passCredentials)
+	e.Flag("plain_http", &s.plainHTTP)
+	e.Require(s.setRepository(s.Repository), addressKey, repositoryForms, "it is not the address of a repository")
 }
 
 const repositoryForms = "write an https://, http:// or oci:// address, or a folder of chart archives"
@@ -131,10 +132,10 @@ func DecodeRepository(variable inventory.Value, dir, chart, fallback string) (So
 	s := Source{Chart: chart, dir: dir}
 	var err error
 	if variable.IsMap() {
-		e := &entry{Value: variable, err: variable.CheckKeys(append([]string{"url"}, accessKeys...)...)}
-		s.Repository = cmp.Or(e.text("url"), fallback)
+		e := fields.Of(variable, append([]string{"url"}, accessKeys...)...)
+		s.Repository = cmp.Or(e.Text("url"), fallback)
 		s.decodeAccess(e, "url")
-		err = e.err
+		err = e.Err
 	} else if s.Repository, err = variable.Text(); err == nil && !s.setRepository(cmp.Or(s.Repository, fallback)) {
 		err = variable.Errorf(repositoryForms, "it is not the address of a repository")
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/fields"
 )
 
 // Variable lists the releases.
@@ -76,66 +77,41 @@ func Decode(cluster *inventory.Cluster) ([]Wanted, error) {
 	return all, nil
 }
 
-// entry reads the keys of a mapping, and remembers the first fault.
-type entry struct {
-	inventory.Value
-	err error
-}
-
-func (e *entry) text(key string) string {
-	text, err := e.Get(key).Text()
-	e.err = cmp.Or(e.err, err)
-	return text
-}
-
-func (e *entry) flag(key string, on *bool) {
-	if e.Get(key).Defined() {
-		value, err := e.Get(key).Bool()
-		*on, e.err = value, cmp.Or(e.err, err)
-	}
-}
-
-func (e *entry) require(holds bool, key, fix, fault string) {
-	if !holds {
-		e.err = cmp.Or(e.err, e.Get(key).Errorf(fix, "%s", fault))
-	}
-}
-
 func decodeRelease(item inventory.Value, dir string) (Wanted, error) {
-	e := &entry{Value: item, err: item.CheckKeys(releaseKeys...)}
-	w := Wanted{Name: e.text("name"), Namespace: cmp.Or(e.text("namespace"), "default"), Options: DefaultOptions(), At: item.Position()}
-	e.require(w.Name != "", "name", "give each release a name", "it is missing")
-	e.require(chartutil.ValidateReleaseName(w.Name) == nil, "name", "use at most 53 lower-case letters, digits, dashes and dots", "it cannot be the name of a release")
-	e.require(len(validation.IsDNS1123Label(w.Namespace)) == 0, "namespace", "use at most 63 lower-case letters, digits and dashes", "it cannot be the name of a namespace")
-	state := cmp.Or(e.text("state"), "present")
+	e := fields.Of(item, releaseKeys...)
+	w := Wanted{Name: e.Text("name"), Namespace: cmp.Or(e.Text("namespace"), "default"), Options: DefaultOptions(), At: item.Position()}
+	e.Require(w.Name != "", "name", "give each release a name", "it is missing")
+	e.Require(chartutil.ValidateReleaseName(w.Name) == nil, "name", "use at most 53 lower-case letters, digits, dashes and dots", "it cannot be the name of a release")
+	e.Require(len(validation.IsDNS1123Label(w.Namespace)) == 0, "namespace", "use at most 63 lower-case letters, digits and dashes", "it cannot be the name of a namespace")
+	state := cmp.Or(e.Text("state"), "present")
 	w.Absent = state == "absent"
-	e.require(w.Absent || state == "present", "state", "write present or absent", "there is no such state")
+	e.Require(w.Absent || state == "present", "state", "write present or absent", "there is no such state")
 
-	e.flag("wait", &w.Wait)
-	e.flag("wait_for_jobs", &w.WaitForJobs)
-	e.flag("atomic", &w.Atomic)
-	e.flag("recreate_pods", &w.RecreatePods)
-	e.flag("create_namespace", &w.CreateNamespace)
-	e.flag("skip_crds", &w.SkipCRDs)
-	e.flag("take_ownership", &w.TakeOwnership)
-	e.flag("force_conflicts", &w.ForceConflicts)
+	e.Flag("wait", &w.Wait)
+	e.Flag("wait_for_jobs", &w.WaitForJobs)
+	e.Flag("atomic", &w.Atomic)
+	e.Flag("recreate_pods", &w.RecreatePods)
+	e.Flag("create_namespace", &w.CreateNamespace)
+	e.Flag("skip_crds", &w.SkipCRDs)
+	e.Flag("take_ownership", &w.TakeOwnership)
+	e.Flag("force_conflicts", &w.ForceConflicts)
 	w.Wait = w.Wait || w.Atomic // or there would be no failure to take back
 	if history := item.Get("max_history"); history.Defined() {
 		var err error
 		w.MaxHistory, err = history.Int()
-		e.require(err == nil && w.MaxHistory >= 0 && w.MaxHistory != 1, "max_history", "write 2 or more, or 0 to keep every revision", "it is not a number of revisions that allows a rollback")
+		e.Require(err == nil && w.MaxHistory >= 0 && w.MaxHistory != 1, "max_history", "write 2 or more, or 0 to keep every revision", "it is not a number of revisions that allows a rollback")
 	}
 	var err error
 	w.Timeout, err = DecodeTimeout(item.Get("timeout"))
-	e.err = cmp.Or(e.err, err)
+	e.Fail(err)
 
 	w.Source = decodeSource(e, dir)
-	if e.err != nil || w.Absent { // its values files may be gone already
-		return w, e.err
+	if e.Err != nil || w.Absent { // its values files may be gone already
+		return w, e.Err
 	}
-	e.require(w.Source.Chart != "", "chart", "give a chart's name with its repository, an oci:// address, or a path", "it is missing")
+	e.Require(w.Source.Chart != "", "chart", "give a chart's name with its repository, an oci:// address, or a path", "it is missing")
 	w.Values, err = decodeValues(item, dir)
-	return w, cmp.Or(e.err, err)
+	return w, cmp.Or(e.Err, err)
 }
 
 // DecodeTimeout takes seconds, or a duration such as 10m.

@@ -107,6 +107,11 @@ func (c *Cluster) NoAPI() error {
 // Exists reports whether any server has joined.
 func (c *Cluster) Exists() bool { return len(c.liveServers()) > 0 }
 
+// Bare reports that every server has answered, and none has joined.
+func (c *Cluster) Bare() bool {
+	return !slices.ContainsFunc(c.Members, func(m *Member) bool { return m.isServer() && (m.Err != nil || m.Live.joined()) })
+}
+
 // LimitLeavesOut reports whether a host outside the limit is, or may be, part of the cluster.
 func (c *Cluster) LimitLeavesOut() bool {
 	return slices.ContainsFunc(c.Members, func(m *Member) bool { return !m.Selected && (m.Err != nil || c.holds(m)) })

@@ -245,7 +245,7 @@ func (l Live) secrets() []string {
 	for _, u := range l.units {
 		all = slices.Concat(all, u.Flags.secrets(), envSecrets(u.Env))
 	}
-	registries, _ := decodeRegistries(l.facts.Files[l.settings.effective("private-registry")])
+	registries, _ := ParseRegistries(l.facts.Files[l.settings.effective("private-registry")])
 	return slices.Concat(all, l.settings.secrets(), registrySecrets(registries))
 }
 

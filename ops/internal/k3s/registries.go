@@ -31,7 +31,7 @@ func (w *Wanted) decodeRegistries(host *inventory.Node) error {
 		if err != nil {
 			return err
 		}
-		if w.registries, err = decodeRegistries(text); err != nil {
+		if w.registries, err = ParseRegistries(text); err != nil {
 			return variable.Errorf("write it as a mapping with mirrors and configs", "is not a YAML mapping%s", yamlLine(err))
 		}
 		return nil
@@ -43,6 +43,13 @@ func (w *Wanted) decodeRegistries(host *inventory.Node) error {
 	w.registries, _ = value.(map[string]any)
 	w.registries = withoutEmpty(w.registries)
 	return err
+}
+
+// Registries is the registries.yaml that the inventory gives a host, or nil.
+func Registries(host *inventory.Node) (map[string]any, error) {
+	var w Wanted
+	err := w.decodeRegistries(host)
+	return w.registries, err
 }
 
 // typedText keeps numbers as they were typed: a password of 0123 is not 83.
@@ -70,7 +77,8 @@ func typedText(value inventory.Value) (any, error) {
 	return value.Text()
 }
 
-func decodeRegistries(text string) (map[string]any, error) {
+// ParseRegistries reads the text of a registries.yaml.
+func ParseRegistries(text string) (map[string]any, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil || len(document.Content) == 0 {
 		return nil, err
@@ -136,7 +144,7 @@ func renderRegistries(registries map[string]any) string {
 func (c *change) changeRegistries(m *Member) {
 	file := c.result.effective("private-registry")
 	old := m.Live.facts.Files[file]
-	live, err := decodeRegistries(old)
+	live, err := ParseRegistries(old)
 	before, after := renderRegistries(live), renderRegistries(m.Wanted.registries)
 	if m.Wanted.registries == nil && !node.Owned(old) || err == nil && before == after {
 		return

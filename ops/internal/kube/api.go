@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -57,6 +59,17 @@ func Get[T any](ctx context.Context, get func(context.Context, string, metav1.Ge
 	return found, nil
 }
 
+// Together runs requests side by side, and returns the first error.
+func Together(requests ...func() error) error {
+	errs := make([]error, len(requests))
+	var all sync.WaitGroup
+	for i, request := range requests {
+		all.Go(func() { errs[i] = request() })
+	}
+	all.Wait()
+	return cmp.Or(errs...)
+}
+
 // Forbidden reports a request that this user may not make.
 func Forbidden(err error) bool { return apierrors.IsForbidden(err) }
 
@@ -82,6 +95,18 @@ func (c *Client) Objects(ctx context.Context, resource schema.GroupVersionResour
 		return nil, err
 	}
 	return list.Items, nil
+}
+
+// Apply makes an object as given by server-side apply, and returns the result. The fields that
+// k3deck applied before and now leaves out are removed, and those of others stay. With dryRun nothing is stored.
+func (c *Client) Apply(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured, dryRun bool) (*unstructured.Unstructured, error) {
+	options := metav1.ApplyOptions{FieldManager: "k3deck", Force: true}
+	if dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
+	}
+	return Call(ctx, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Apply(ctx, object.GetName(), object, options)
+	})
 }
 
 // Text reads a string in an object. It is empty if there is none.

@@ -143,6 +143,22 @@ func (p Pod) shuns(other Pod) bool {
 	})
 }
 
+// FreeMemory is the bytes that pods may still request on a node that takes ordinary ones. It is 0 on any other.
+func (n Node) FreeMemory(pods []Pod) int64 {
+	if n.Cordoned || slices.ContainsFunc(n.Taints, func(taint corev1.Taint) bool {
+		return Pod{}.repelledBy(taint) && !strings.HasPrefix(taint.Key, "node.") // Kubernetes' and Cilium's own pass
+	}) {
+		return 0
+	}
+	free := n.allocatable.memory
+	for _, pod := range pods {
+		if pod.Node == n.Name && !pod.Finished {
+			free -= pod.requests.memory
+		}
+	}
+	return max(free, 0)
+}
+
 // DeprecatedAPI is one that some client has used since the API server started.
 type DeprecatedAPI struct {
 	Name string

@@ -2,6 +2,7 @@
 package localfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -37,6 +38,43 @@ func Edit(path string, data []byte) error {
 		mode = info.Mode().Perm()
 	}
 	return write(path, data, mode)
+}
+
+// Change is a new content for one of the user's files.
+type Change struct {
+	Path string
+	// Before is nil for a file that does not exist.
+	Before, After []byte
+}
+
+// EditAll makes every change or none. It refuses if a file is no longer as it was
+// read, and takes all back if one cannot be written, or if check then fails.
+func EditAll(changes []Change, check func() error) (err error) {
+	for _, change := range changes {
+		if now, _ := os.ReadFile(change.Path); !bytes.Equal(now, change.Before) {
+			return fmt.Errorf("%s has changed since it was read, so nothing was written; try again", change.Path)
+		}
+	}
+	written := 0
+	for ; written < len(changes); written++ {
+		if err = Edit(changes[written].Path, changes[written].After); err != nil {
+			break
+		}
+	}
+	if err == nil && check != nil {
+		err = check()
+	}
+	if err == nil {
+		return nil
+	}
+	for _, change := range changes[:written] {
+		if change.Before == nil {
+			err = errors.Join(err, os.Remove(change.Path))
+		} else {
+			err = errors.Join(err, Edit(change.Path, change.Before))
+		}
+	}
+	return err
 }
 
 func stream(path string, mode fs.FileMode, fill func(io.Writer) error) error {
