@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/awx"
 	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/internal/run"
@@ -18,6 +19,7 @@ type addOns struct {
 	releases []helm.Wanted
 	// hasHelm is set for an empty list too, so that releases that have left it are noticed.
 	hasHelm bool
+	awx     *awx.Wanted
 }
 
 func (s *Session) decodeCilium(cluster *inventory.Cluster) (cilium.Wanted, error) {
@@ -48,26 +50,31 @@ func (s *Session) decodeAddOns(ctx context.Context, t *target, request ApplyRequ
 	if wanted.hasHelm = request.runs(helm.Stage) && t.Var(helm.Variable).Defined(); wanted.hasHelm {
 		wanted.releases, err = withFacts(ctx, t, s.decodeReleases)
 	}
+	if err == nil && request.runs(awx.Stage) {
+		wanted.awx, err = withFacts(ctx, t, s.decodeAWX)
+	}
 	return wanted, err
 }
 
-// planAddOns appends the stages cilium and helm.
-func (d *draft) planAddOns(ctx context.Context, at *site, wanted addOns, request ApplyRequest) {
+// planAddOns appends the stages cilium, helm and awx.
+func (s *Session) planAddOns(ctx context.Context, d *draft, at *site, wanted addOns, request ApplyRequest) {
 	choices := cilium.Choices{DropUnlisted: request.DropUnlisted, MendAPI: request.MendCiliumAPI,
 		Choices: helm.Choices{RemoveLeftovers: request.RemoveLeftovers, Recover: request.RecoverReleases}}
-	withCilium, withHelm := wanted.cilium.Version != "", wanted.hasHelm
+	withCilium := wanted.cilium.Version != ""
+	withAny := withCilium || wanted.hasHelm || wanted.awx != nil
 	// These stages change every node, which a limit forbids unless they are asked for by name.
-	if limited := at.hosts != nil && at.hosts.LimitLeavesOut() && len(request.Only) == 0; limited && (withCilium || withHelm) {
-		d.findings.Add(report.Note, "limit", "", "Cilium and Helm releases belong to the whole cluster, so with a limit they are left as they are").Fix("apply with no limit, or name their stages in --only")
+	if limited := at.hosts != nil && at.hosts.LimitLeavesOut() && len(request.Only) == 0; limited && withAny {
+		d.findings.Add(report.Note, "limit", "", "Cilium, Helm releases and AWX belong to the whole cluster, so with a limit they are left as they are").Fix("apply with no limit, or name their stages in --only")
 		if withCilium && at.noAPI == nil {
 			d.phases = append(d.phases, at.cilium.AwaitJoining(ctx, wanted.cilium, &d.findings))
 		}
 		return
 	}
 	switch {
-	case !withCilium && !withHelm:
+	case !withAny:
 	case at.noAPI == nil:
 		d.planLiveAddOns(ctx, at, wanted, choices)
+		s.planAWX(ctx, d, at, wanted.awx, request)
 	case !d.changes():
 		if !report.Blocked(d.findings) {
 			d.findings.AddError(report.Error, "api", "", at.noAPI)
@@ -82,6 +89,28 @@ func (d *draft) planAddOns(ctx context.Context, at *site, wanted addOns, request
 				at.helm.CheckCharts(ctx, wanted.releases, &d.findings)
 			}
 		}
+		s.planAWX(ctx, d, at, wanted.awx, request)
+	}
+}
+
+func (s *Session) planAWX(ctx context.Context, d *draft, at *site, wanted *awx.Wanted, request ApplyRequest) {
+	if wanted == nil {
+		return
+	}
+	in := &awxInput{name: at.Name}
+	choices := awx.Choices{Backup: request.BackupAWX, DropUnlisted: request.DropUnlisted, AfterOthers: d.changes()}
+	switch err := s.reachAWX(in, at.target, at, AWXSource{}); {
+	case err != nil:
+		d.findings.AddError(report.Error, "bad-value", "", err)
+	case at.noAPI != nil:
+		d.phases = append(d.phases, in.cluster.Defer(ctx, wanted, !at.hosts.Exists(), choices, &d.findings))
+		if request.RecordImages {
+			d.findings.Add(report.Warning, "unrecorded-pins", "", "the digests can be recorded only once the cluster is up").Fix("apply once more afterwards, with --%s", awx.Record.ID)
+		}
+	default:
+		planned := in.cluster.Plan(ctx, wanted, choices, &d.findings)
+		d.add(planned.Planned)
+		s.planRecord(d, wanted, planned, request.RecordImages)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/awx"
 	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/helm"
@@ -19,7 +20,7 @@ import (
 
 const prepareStage = "prepare"
 
-var applyStages = []string{prepareStage, k3s.Stage, cilium.Stage, helm.Stage}
+var applyStages = []string{prepareStage, k3s.Stage, cilium.Stage, helm.Stage, awx.Stage}
 
 // ApplyRequest asks that a cluster be brought in line with its inventory.
 type ApplyRequest struct {
@@ -27,11 +28,11 @@ type ApplyRequest struct {
 	Cluster string
 	// Limit is an Ansible pattern for the hosts that may be changed. All are observed.
 	Limit string
-	// Only names the stages to run: "prepare", "k3s", "cilium", "helm". Empty means all.
+	// Only names the stages to run: "prepare", "k3s", "cilium", "helm", "awx". Empty means all.
 	Only []string
 	// SkipUnreachable goes on without the hosts that do not answer.
 	SkipUnreachable bool
-	// DropUnlisted removes the live k3s settings and Cilium values that the inventory does not name.
+	// DropUnlisted removes the live k3s settings, Cilium values and AWX images that the inventory does not name.
 	DropUnlisted bool
 	// MendCiliumAPI points a live Cilium at the address of the API that every k3s node has.
 	MendCiliumAPI bool
@@ -39,6 +40,10 @@ type ApplyRequest struct {
 	RemoveLeftovers bool
 	// RecoverReleases lists pending releases, as NAMESPACE/NAME, that nothing is at work on any more.
 	RecoverReleases []string
+	// BackupAWX makes an AWXBackup before AWX's application, database or operator changes.
+	BackupAWX bool
+	// RecordImages ends the run by writing the digests of AWX's images into the inventory.
+	RecordImages bool
 }
 
 // Choose makes one of the choices that a finding offered. Plan again afterwards.
@@ -47,6 +52,8 @@ func (r *ApplyRequest) Choose(id string) {
 	r.DropUnlisted = r.DropUnlisted || id == k3s.DropUnlisted.ID
 	r.MendCiliumAPI = r.MendCiliumAPI || id == cilium.MendAPI.ID
 	r.RemoveLeftovers = r.RemoveLeftovers || id == helm.RemoveLeftovers.ID
+	r.BackupAWX = r.BackupAWX || id == awx.Backup.ID
+	r.RecordImages = r.RecordImages || id == awx.Record.ID
 	r.RecoverReleases = chooseRecovery(r.RecoverReleases, id)
 }
 
@@ -87,7 +94,7 @@ func (s *Session) PlanApply(ctx context.Context, request ApplyRequest) (*Plan, e
 	if request.runs(k3s.Stage) {
 		d.phases = append(d.phases, cluster.PlanApply(ctx, t.source, options, &d.findings)...)
 	}
-	d.planAddOns(ctx, s.k3sSite(t, cluster, request.runs(k3s.Stage)), wanted, request)
+	s.planAddOns(ctx, &d, s.k3sSite(t, cluster, request.runs(k3s.Stage)), wanted, request)
 	d.noteSkippedFiles()
 	return s.newPlan(ctx, d)
 }
@@ -103,7 +110,7 @@ func (s *Session) planApplyElsewhere(ctx context.Context, cluster *inventory.Clu
 	}
 	defer at.close()
 	d := at.draft("apply")
-	if d.planAddOns(ctx, at, wanted, request); d.changes() {
+	if s.planAddOns(ctx, &d, at, wanted, request); d.changes() {
 		d.findings.Add(report.Note, "api-address", "", "the cluster's API is at %s", at.lease.Client.Config().Host).At(cluster.Var("kubeconfig").Position())
 	}
 	d.noteSkippedFiles()
@@ -147,6 +154,7 @@ func (d *draft) noteSkippedFiles() {
 	}
 	note(cilium.Stage, "", d.target.Var, cilium.Variables...)
 	note(helm.Stage, "", d.target.Var, helm.Variable)
+	note(awx.Stage, "", d.target.Var, awx.Variable)
 	for _, file := range files {
 		d.findings = append(d.findings, report.Finding{
 			ID: "skipped-by-ansible", Severity: report.Note, File: file,

@@ -136,6 +136,28 @@ func (s *Session) cleanReleaseDetail(detail report.ReleaseDetail, showSecrets bo
 	return detail
 }
 
+// cleanAWX takes a valid reference for a name.
+func (s *Session) cleanAWX(cluster string, check report.AWX, more []report.Finding) report.AWX {
+	name := func(text *string) { printable(text) }
+	check.Cluster, check.Findings = secret.Printable(cluster), s.cleanFindings(slices.Concat(more, check.Findings))
+	check.Instances = cleanEach(check.Instances, func(in *report.AWXInstance) { printable(&in.Name, &in.Operator, &in.Version, &in.URL) })
+	check.Images = cleanEach(check.Images, func(i *report.AWXImage) {
+		s.clean(&i.Drift, &i.Containers)
+		if printable(&i.Image, &i.Declared, &i.Source, &i.Instance, &i.Name, &i.File, &i.TagDigest); i.State == "invalid" {
+			s.clean(&i.Image, &i.Declared)
+		}
+		i.Rendered, i.Running, i.RunningDigests, i.Platforms = cleanEach(i.Rendered, name), cleanEach(i.Running, name), cleanEach(i.RunningDigests, name), cleanEach(i.Platforms, name)
+	})
+	return check
+}
+
+func (s *Session) cleanPins(pins report.AWXPins, more []report.Finding) report.AWXPins {
+	pins.Findings = s.cleanFindings(slices.Concat(more, pins.Findings))
+	pins.Pins = cleanEach(pins.Pins, func(p *report.AWXPin) { printable(&p.Instance, &p.Name, &p.From, &p.To) })
+	pins.Files = cleanEach(pins.Files, func(f *report.FileDiff) { f.File, f.Diff = secret.Printable(f.File), s.secrets.Clean(f.Diff) })
+	return pins
+}
+
 func (s *Session) cleanSummary(summary *report.RunSummary) {
 	s.clean(&summary.Text)
 	printable(&summary.ID, &summary.Cluster, &summary.Operation)

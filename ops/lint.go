@@ -10,6 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/awx"
 	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/helm"
@@ -89,15 +90,18 @@ func (s *Session) lintAddOns(cluster *inventory.Cluster, network *k3s.Network, f
 	if releases, err := s.decodeReleases(cluster); decoded(err) {
 		helm.Lint(releases, findings)
 	}
+	if wanted, err := s.decodeAWX(cluster); decoded(err) && wanted != nil {
+		*findings = append(*findings, awx.Evaluate(wanted.Setup(nil)).Findings()...)
+	}
 }
 
 // ownVariables are read outside the features.
-var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node", helm.Variable}
+var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node", helm.Variable, awx.Variable}
 
 // k3sLooking matches the variables of k3deck and of the public k3s roles.
 var k3sLooking = regexp.MustCompile(`(?i)^(k3s_|k3deck_|kube_vip_|metal_lb_|cilium_|calico_|flannel_|extra_(args|manifests|install_envs)$|` +
 	`(cluster_cidr|service_cidr|api_port|cluster_context|kubeconfig|user_kubectl|manage_firewall|use_external_database|systemd_dir|system_timezone|` +
-	`proxmox_lxc_configure|flux|awx|proxmox|proxmox_vm|eks)$)`)
+	`proxmox_lxc_configure|flux|proxmox|proxmox_vm|eks)$)`)
 
 var identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 

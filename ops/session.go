@@ -31,6 +31,8 @@ type Options struct {
 	// Kubeconfig and Context, if either is set, stand in for an inventory: the session has the one
 	// cluster of that context. The defaults are kubectl's file, and its current context.
 	Kubeconfig, Context string
+	// NoInventory reads none, for requests that name only files.
+	NoInventory bool
 	// SSHConfig replaces ~/.ssh/config.
 	SSHConfig string
 	// AcceptNewHostKeys records unknown host keys without asking. A changed key is always refused.
@@ -72,6 +74,8 @@ func Open(options Options) (*Session, error) {
 	load := s.Reload
 	if options.Kubeconfig != "" || options.Context != "" {
 		load = s.loadLogin
+	} else if options.NoInventory {
+		load = func() error { return nil }
 	}
 	if err := load(); err != nil {
 		return nil, err
@@ -196,7 +200,7 @@ func (s *Session) k3sCluster(name string) (*inventory.Cluster, error) {
 	}
 	cluster, err := s.fleet.Load().Cluster(name)
 	if err == nil && cluster.Kind == inventory.KindKubeconfig {
-		err = fmt.Errorf("%s is reached by a kubeconfig, and has no hosts; status, plan, apply, cilium and helm work on it", cluster.Name)
+		err = fmt.Errorf("%s is reached by a kubeconfig, and has no hosts; status, plan, apply, cilium, helm and awx work on it", cluster.Name)
 	} else if err == nil && cluster.Kind != inventory.KindK3s {
 		err = fmt.Errorf("%s is a cluster of kind %s; k3deck manages only k3s clusters, whose inventory lists hosts", cluster.Name, cluster.Kind)
 	}
