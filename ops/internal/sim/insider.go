@@ -137,6 +137,15 @@ func (h *Host) InstallAWXByHand(install AWX) (err error) {
 		objects = append(objects, &unstructured.Unstructured{Object: map[string]any{"apiVersion": awxGroup + "/v1beta1", "kind": "AWX", "spec": spec,
 			"metadata": map[string]any{"namespace": namespace, "name": cmp.Or(install.Name, "awx")}}})
 	}
-	h.locked(func() { err = h.k3s.cluster.applyByHand(objects) })
+	h.locked(func() {
+		c := h.k3s.cluster
+		// The definitions are large, and every start of the demo would pay for checking them.
+		for ; objects[0].GetKind() == "CustomResourceDefinition"; objects = objects[1:] {
+			if c.get(definitionsResource, "", objects[0].GetName()) == nil {
+				c.put(definitionsResource, objects[0])
+			}
+		}
+		err = c.applyByHand(objects)
+	})
 	return err
 }
