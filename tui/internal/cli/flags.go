@@ -102,6 +102,17 @@ func (f filled) Set(value string) error {
 	return nil
 }
 
+// repeated is as filled, for a flag that can be given several times.
+type repeated struct{ values *[]string }
+
+func (r repeated) String() string { return strings.Join(*r.values, ", ") }
+func (r repeated) Type() string   { return "stringArray" }
+
+func (r repeated) Set(value string) error {
+	*r.values = append(*r.values, value)
+	return filled{new(string)}.Set(value)
+}
+
 // positive is the value of a flag that gives a time. It refuses 0, which would silently choose the default.
 type positive struct{ value *time.Duration }
 
@@ -138,7 +149,7 @@ func (c counting) Set(value string) (err error) {
 func flagError(cmd *cobra.Command, err error) error {
 	problem := err.Error()
 	if typed, ok := strings.CutPrefix(problem, "unknown flag: --"); typed == "kubeconfig" || typed == "context" {
-		problem += "; only the UI, status, and the commands of cilium and helm take it in place of an inventory"
+		problem += "; only the UI, status, the commands of cilium and helm, and those of awx but export take it in place of an inventory"
 	} else if ok {
 		nearest, distance := "", 3
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {

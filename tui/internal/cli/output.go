@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/themes"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
@@ -73,6 +74,10 @@ func (o *output) fields(fields ...[2]string) []string {
 		}
 	}
 	return widget.Columns(o.Look, rows, widget.Unlimited)
+}
+
+func (o *output) findings(findings []report.Finding) []string {
+	return widget.Findings(o.Look, findings, nil, widget.Unlimited)
 }
 
 func (o *output) json(value any) { o.encode(value, "  ") }

@@ -81,6 +81,9 @@ func (c *cli) open(ask func(context.Context, report.Question) (string, error)) (
 	case c.flags.usesKubeconfig() && c.flags.namesInventory():
 		return nil, errors.New("--kubeconfig and --context take the place of an inventory; leave them out, or leave out -i and --playbook-dir")
 	}
+	if options.NoInventory {
+		return ops.Open(options)
+	}
 	var err error
 	if options.Inventory, err = c.inventoryOptions(); err != nil {
 		return nil, err
