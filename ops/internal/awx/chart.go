@@ -67,7 +67,7 @@ func (r *reader) readChart(node yamlfile.Node, prefix, namespace string, c *char
 	o.operator.namespace = namespace
 	r.addOperator(o.operator)
 
-	if settings["enabled"] != true {
+	if !isOneOf(settings["enabled"], "true", "yes", "on") {
 		if len(o.spec) > 0 {
 			o.add(&r.setup.findings, report.Error, "ignored-field", "", "AWX.spec is ignored, as the chart makes no instance without AWX.enabled").Fix("set AWX.enabled: true")
 		}

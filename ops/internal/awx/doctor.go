@@ -73,7 +73,7 @@ func (d doctor) checkImages() {
 		}
 		if i.Drift != "" {
 			fix := "wait for the operator; if a workload was edited by hand, it is put back, so change the spec"
-			if d.spec["auto_upgrade"] == false {
+			if d.off("auto_upgrade") {
 				fix = "auto_upgrade is off, so the operator changes nothing; turn it on"
 			}
 			i.add(d.findings, report.Warning, "drift", "should be %s, but %s", short(i.Image), i.Drift).Fix("%s", fix)

@@ -40,6 +40,8 @@ type kustomization struct {
 	data map[string]bool
 	// bases goes by the folder of the outline.
 	bases map[string]*operator
+	// used has the repositories of the operators' own images.
+	used map[string]bool
 }
 
 func (r *reader) readKustomization(path string) error {
@@ -47,7 +49,7 @@ func (r *reader) readKustomization(path string) error {
 	if path == stdinName {
 		dir = r.Dir
 	}
-	k := &kustomization{reader: r, root: filepath.Join(dir, "kustomization.yaml"), rootFile: path, data: map[string]bool{}, bases: map[string]*operator{}}
+	k := &kustomization{reader: r, root: filepath.Join(dir, "kustomization.yaml"), rootFile: path, data: map[string]bool{}, bases: map[string]*operator{}, used: map[string]bool{}}
 	k.fs = &buildFS{FileSystem: filesys.MakeFsOnDisk(), read: k.readForBuild, adapt: k.adapt, added: map[string][]byte{k.root: r.parsed[path].Text()}}
 	built, err := k.fs.build(dir)
 	if err != nil {
@@ -160,8 +162,9 @@ func (k *kustomization) adapt(path string, content *types.Kustomization) (err er
 
 var (
 	faultyField = regexp.MustCompile(`unknown field "([^"]*)"|struct field [\w.]*?\.?(\w+) of type (\S+)`)
-	// buildNoise is the chain of folders that kustomize puts before a cause.
-	buildNoise = regexp.MustCompile(`^(.*(accumulating resources from '[^']*'|recursed accumulation of path '[^']*'|accumulating resources|invalid Kustomization): )?`)
+	// buildNoise is the chain of folders that kustomize puts before a cause, and the patches that it quotes, which may hold secrets.
+	buildNoise = regexp.MustCompile(`(?s)^.*(accumulating resources from '[^']*'|recursed accumulation of path '[^']*'|accumulating resources|invalid Kustomization): |` +
+		` with config: \x60.*\x60| from \[patch: .*|; failed to find unique target.*`)
 )
 
 // explain gives kustomize's error a place.
@@ -230,7 +233,7 @@ func (k *kustomization) placeImage(own *ownImage, stock string, base release) {
 		return
 	}
 	ref, _ := registry.Parse(own.text)
-	if ref.Tag == unknownTag {
+	if k.used[ref.Repository] = true; ref.Tag == unknownTag {
 		own.text, own.source = "", "a default that is not known"
 		return
 	}
@@ -271,16 +274,7 @@ var ofAWX = regexp.MustCompile(`(^|/)(awx|ascender)(-ee|-operator)?$|kube-rbac-p
 
 // checkEntries reports the entries of `images` that seem to pin something of AWX, and match nothing.
 func (k *kustomization) checkEntries(operators []*operator) {
-	used := map[string]bool{}
-	for _, o := range operators {
-		for _, own := range []*ownImage{o.manager, o.proxy} {
-			if own != nil {
-				ref, _ := registry.Parse(own.text)
-				used[ref.Repository] = true
-			}
-		}
-	}
-	entries := k.entries()
+	used, entries := k.used, k.entries()
 	for _, entry := range entries { // outermost first, so a chain of new names is followed
 		name := entry.Get("name").Text()
 		used[name] = used[name] || used[entry.Get("newName").Text()]

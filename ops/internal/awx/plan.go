@@ -261,7 +261,7 @@ func (p *install) guard(specChanges bool) {
 		p.declared.add(p.findings, report.Error, "awx-downgrade", "image_version", "%s is older than the %s that has migrated the database, and AWX cannot go back", app.Tag, cmp.Or(running, was.Tag)).
 			Fix("keep the version, or restore an AWXBackup into a new instance")
 	}
-	if upgrades, named := p.declared.spec["auto_upgrade"]; specChanges && p.found.deployment("web") != nil && (upgrades == false || !named && p.found.spec["auto_upgrade"] == false) {
+	if frozen := p.declared.off("auto_upgrade") || p.found.off("auto_upgrade") && !p.declared.on("auto_upgrade"); frozen && specChanges && p.found.deployment("web") != nil {
 		p.declared.add(p.findings, report.Error, "auto-upgrade-off", "auto_upgrade", "with auto_upgrade off, the operator would ignore this change").Fix("set spec.auto_upgrade: true for this run")
 	}
 }

@@ -73,7 +73,7 @@ func (o *object) turnedOff(part string) bool {
 	if count == nil {
 		count = o.spec["replicas"]
 	}
-	return fmt.Sprint(count) == "0" || o.spec[part+"_manage_replicas"] == false
+	return fmt.Sprint(count) == "0" || o.off(part+"_manage_replicas")
 }
 
 func replicas(deployment *appsv1.Deployment) int32 {
@@ -117,11 +117,16 @@ func (in *instance) pendingMigration(images expected, runEnded bool) string {
 		}
 		return job.Name
 	}
-	if runEnded {
+	// A run may end while an old web pod still answers, and leave the migration to the next. The task pod waits for that.
+	if runEnded && in.pendingDeployment("task", images) == "" {
 		return ""
 	}
 	// The operator migrates once a web pod runs.
-	return "the operator to start the migration" + troubleOf(in.ns.podsOf(web.Spec.Selector))
+	trouble := troubleOf(in.ns.podsOf(web.Spec.Selector))
+	if task := in.deployment("task"); trouble == "" && runEnded && task != nil {
+		trouble = troubleOf(in.ns.podsOf(task.Spec.Selector))
+	}
+	return "the operator to start the migration" + trouble
 }
 
 func (in *instance) pendingEnvironments(wanted []environment) string {

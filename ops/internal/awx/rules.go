@@ -133,7 +133,7 @@ func (o *object) images(findings *finding.List) (images []*image) {
 		o.add(findings, report.Error, "ignored-field", "metrics_utility_image_version", "metrics_utility_image_version is never used by the operator").
 			Fix("remove it; metrics_utility_image takes a whole reference")
 	}
-	if o.spec["auto_upgrade"] == false {
+	if o.off("auto_upgrade") {
 		o.add(findings, report.Warning, "auto-upgrade-off", "auto_upgrade", "with auto_upgrade off, the operator ignores every change to an installed instance, and still reports success").
 			Fix("turn it on for as long as a change takes")
 	}

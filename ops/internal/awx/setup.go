@@ -2,6 +2,7 @@ package awx
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -98,7 +99,13 @@ func (o *object) isInstance() bool { return o.kind == "AWX" || o.kind == "Ascend
 // text is empty for a field that is no text.
 func (o *object) text(key string) string { return kube.Text(o.spec, key) }
 
-func (o *object) on(key string) bool { return o.spec[key] == true }
+// on and off also take YAML 1.1's words, which come out of kustomize as text.
+func (o *object) on(key string) bool  { return isOneOf(o.spec[key], "true", "yes", "on") }
+func (o *object) off(key string) bool { return isOneOf(o.spec[key], "false", "no", "off") }
+
+func isOneOf(value any, words ...string) bool {
+	return slices.Contains(words, strings.ToLower(fmt.Sprint(value)))
+}
 
 func (o *object) place(key string) inventory.Position { return cmp.Or(o.places[key], o.at) }
 

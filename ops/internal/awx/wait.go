@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/run"
 )
+
+// lookPause spares the API server, as each look is a dozen requests.
+const lookPause = 800 * time.Millisecond
 
 // watch reads the namespace until check names nothing more to wait for.
 func (p *install) watch(ctx context.Context, task *run.Task, check func(context.Context, *Live) (string, error)) error {
@@ -19,7 +23,12 @@ func (p *install) watch(ctx context.Context, task *run.Task, check func(context.
 		} else if err != nil {
 			return "the API (" + err.Error() + ")", nil
 		}
-		return check(ctx, live)
+		what, err := check(ctx, live)
+		if what != "" && err == nil {
+			task.ShowWaiting(what)
+			err = task.Rest(ctx, lookPause)
+		}
+		return what, err
 	})
 	if _, late := errors.AsType[*run.DeadlineError](err); late {
 		return fmt.Errorf("%w; the operator goes on, and `%s` shows what holds it up", err, p.Command("awx doctor"))

@@ -35,14 +35,14 @@ const user, password = "me", "s3cret"
 
 var listening = regexp.MustCompile(`listening on (127\.0\.0\.1:\d+)`)
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func writeFile(t *testing.T, content []byte) string {
+func writeFile(t testing.TB, content []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
 	must(t, os.WriteFile(path, content, 0o600))
@@ -51,7 +51,7 @@ func writeFile(t *testing.T, content []byte) string {
 
 // startRegistry serves the images in a folder, and returns HOST:PORT. The last
 // two arguments are YAML for the configuration's auth and http.tls.
-func startRegistry(t *testing.T, storage, auth, tls string) string {
+func startRegistry(t testing.TB, storage, auth, tls string) string {
 	t.Helper()
 	config := fmt.Sprintf(`version: 0.1
 log: {level: info, accesslog: {disabled: true}}
@@ -82,7 +82,7 @@ http: {addr: "127.0.0.1:0", secret: lab, tls: {%s}}
 	return ""
 }
 
-func send(t *testing.T, method, address string, part registrytest.Part) http.Header {
+func send(t testing.TB, method, address string, part registrytest.Part) http.Header {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, address, bytes.NewReader(part.Body))
 	must(t, err)
@@ -97,7 +97,7 @@ func send(t *testing.T, method, address string, part registrytest.Part) http.Hea
 }
 
 // push returns the digest that the registry gave the image.
-func push(t *testing.T, host, repository, tag string, image registrytest.Image) string {
+func push(t testing.TB, host, repository, tag string, image registrytest.Image) string {
 	t.Helper()
 	root, parts := "http://"+host+"/v2/"+repository, image.Parts()
 	for _, part := range parts[:len(parts)-1] {
