@@ -194,6 +194,28 @@ func TestAWXAdoptionPinsWhatRunsAndKeepsWhatIsNotNamed(t *testing.T) {
 	})
 }
 
+func TestAWXMarksAndExportsOfFormat1(t *testing.T) {
+	inHelmWorld(t, func(w helmWorld) {
+		fixture := func(name string) string {
+			data, err := os.ReadFile(filepath.Join("testdata", "awx-format-1", name))
+			w.check(err)
+			return string(data)
+		}
+		w.installByHand(byHand("redis_image: docker.io/redis, redis_image_version: '7.4', control_plane_ee_image: 'quay.io/ansible/awx-ee:24.6.0'"))
+		w.check(w.host("s1").ApplyByHand(fixture("marks.yaml")))
+		w.vars("awx: {operator_version: 2.19.1}")
+		w.expectFinding(w.plan(ApplyRequest{}).Report().Findings, report.Note, "awx-kept", "names redis_image, and")
+		// With a digest alone, only the mark tells the release.
+		w.installByHand(sim.AWX{OperatorImage: "quay.io/ansible/awx-operator@" + w.fleet.ImageDigest("quay.io/ansible/awx-operator:2.19.1"), ProxyImage: byHand("").ProxyImage})
+		w.expectSame(w.checkAWX(AWXCheckRequest{}).Instances[0].Operator, "awx 2.19.1")
+
+		w.write("gitops/awx.yaml", fixture("awx.yaml"))
+		_, err := w.session().ExportAWX(w.t.Context(), AWXExportRequest{Dir: "gitops"})
+		w.check(err)
+		w.expectText(w.read("gitops/awx.yaml"), "redis_image_version: 7.4@sha256:")
+	})
+}
+
 func TestAWXPlansThatAreBlocked(t *testing.T) {
 	inWorld(t, "s1", func(bare *world) {
 		const lean = "k3s_server_args: ['--disable=traefik', '--disable=local-storage']\n"

@@ -253,7 +253,7 @@ func (p *install) guard(specChanges bool) {
 		return
 	}
 	if len(p.declared.kept) > 0 {
-		p.declared.add(p.findings, report.Note, "awx-kept", "", "the cluster's %s, which the inventory does not name, are kept", strings.Join(p.declared.kept, ", ")).
+		p.declared.add(p.findings, report.Note, "awx-kept", "", "the cluster's object names %s, and the inventory does not, so that is kept", strings.Join(p.declared.kept, ", ")).
 			Fix("`awx pin --write` records them").Offer(k3s.DropUnlisted)
 	}
 	app, running := p.pinned(roleApp), p.found.status("version")
