@@ -130,6 +130,7 @@ lab_test() {
 
 LONG_TESTS='TestUpgradeOfThreeServers|TestStandinRestoresEtcd|TestSSHNoticesAHostThatFallsSilent'
 LONG_TESTS+='|TestThreeServers|TestUpgradeOfAServerAndTwoAgents|TestCiliumThatHelmInstalled|TestReleasesThatGoWrong'
+LONG_TESTS+='|TestAWXThatWasInstalledByHand'
 
 # lab_test_short ARGS: leaves out the long tests, unless -run chooses the tests.
 lab_test_short() {
