@@ -423,6 +423,13 @@ func TestFollowingLogsEndsAtCtrlC(t *testing.T) {
 	}
 }
 
+func TestWaitingForStandardInputEndsAtCtrlC(t *testing.T) {
+	p := onTerminal(t, command(t, fast, "demo awx check -f -"))
+	p.await("simulated fleet", "\x03")
+	p.await("interrupted", "")
+	p.expectExit("1")
+}
+
 func TestWaitingForCiliumEndsAtCtrlC(t *testing.T) {
 	p := onTerminal(t, command(t, fast, "demo cilium status stage --wait"))
 	p.await("waiting: stage-worker-01", "\x03")

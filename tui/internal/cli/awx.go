@@ -35,11 +35,12 @@ It exits with 2 if there is an error or a warning; notes alone give 0.`,
 				diagnosis.Instances, diagnosis.Findings = list(diagnosis.Instances), list(diagnosis.Findings)
 				c.out.json(diagnosis)
 			} else {
-				var instances []string
+				var blocks [][]string
 				for _, instance := range diagnosis.Instances {
-					instances = append(instances, c.instanceHeading(instance)...)
+					blocks = append(blocks, c.instanceHeading(instance))
 				}
-				c.out.print(widget.Paragraphs(instances, c.out.findings(diagnosis.Findings), []string{widget.FindingsSummary(c.out.Look, diagnosis.Findings)})...)
+				blocks = append(blocks, c.out.findings(diagnosis.Findings), []string{widget.FindingsSummary(c.out.Look, diagnosis.Findings)})
+				c.out.print(widget.Paragraphs(blocks...)...)
 			}
 			if diagnosis.Faulty() {
 				return needsAttention
@@ -104,6 +105,9 @@ It replaces only the files of an earlier export, and changes no cluster.`,
 				c.out.json(report.AWXExport{Files: list(exported.Files), Findings: list(exported.Findings)})
 			} else {
 				c.out.print(widget.Paragraphs(c.out.findings(exported.Findings), c.exportSummary(exported, request.Dir))...)
+			}
+			if len(exported.Files) > 0 {
+				c.warnOfDemoDigests()
 			}
 			if i := slices.IndexFunc(exported.Findings, func(f report.Finding) bool { return f.Severity == report.Error }); i >= 0 {
 				return errors.New("nothing was written: " + exported.Findings[i].Message)

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
 const awxSourcesHelp = `With -f it reads AWX objects, the operator chart's values, Flux HelmReleases, and folders with their kustomization.
@@ -27,10 +30,23 @@ func awxSourceFlags(cmd *cobra.Command, source *ops.AWXSource) {
 // withAWXSource is withSession, but reads no inventory for files alone.
 func (c *cli) withAWXSource(source *ops.AWXSource, run func(session *ops.Session) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
-		source.Cluster, source.Stdin = first(args), c.terminal.in
+		if source.Cluster = first(args); slices.Contains(source.Files, "-") {
+			source.Stdin = c.interruptibleInput()
+		}
 		c.flags.options.NoInventory = len(source.Files) > 0 && source.Cluster == "" && !c.demo
 		return c.withSession(func(session *ops.Session, _ []string) error { return run(session) })(cmd, args)
 	}
+}
+
+// interruptibleInput is standard input, but a signal ends the wait for it.
+func (c *cli) interruptibleInput() io.Reader {
+	reader, writer := io.Pipe()
+	context.AfterFunc(c.ctx, func() { writer.CloseWithError(c.ctx.Err()) })
+	go func() {
+		_, err := io.Copy(writer, c.terminal.in)
+		writer.CloseWithError(err)
+	}()
+	return reader
 }
 
 // awxCommandOn spells an awx command on the same source.
@@ -54,7 +70,7 @@ func (c *cli) awxCommandOn(verb string, source ops.AWXSource, more ...string) st
 	if source.NoLive {
 		words = append(words, "--no-live")
 	}
-	return c.commandOnSource(append(words, more...)...)
+	return widget.Printable(c.commandOnSource(append(words, more...)...))
 }
 
 // required is the weakest pin that a check lets pass.
@@ -90,7 +106,7 @@ It exits with 2 if an image floats or there is an error; warnings and notes alon
 		RunE: c.withAWXSource(&request.AWXSource, func(session *ops.Session) error {
 			request.RequireDigest = report.Pin(require) == report.PinDigest
 			check, err := session.CheckAWX(c.ctx, request)
-			if err != nil {
+			if err = cmp.Or(c.ctx.Err(), err); err != nil {
 				return err
 			}
 			c.printAWX(check, request)
@@ -130,16 +146,20 @@ Without --write it exits with 2 if there is something to change.`,
 		},
 		RunE: c.withAWXSource(&request.AWXSource, func(session *ops.Session) error {
 			pins, err := session.PlanAWXPins(c.ctx, request)
-			if err != nil {
+			if err = cmp.Or(c.ctx.Err(), err); err != nil {
 				return err
 			}
-			shown := pins.Report()
+			shown := pinOutcome{AWXPins: pins.Report()}
 			if write {
 				err = pins.Write()
+				shown.Written = err == nil && len(shown.Files) > 0
 			} else if report.Blocked(shown.Findings) {
 				err = pins.Refusal()
 			}
-			c.printPins(shown, request, write && err == nil && len(shown.Files) > 0, err != nil)
+			c.printPins(shown, request, err != nil)
+			if shown.Written && len(request.Files) > 0 {
+				c.warnOfDemoDigests()
+			}
 			if err == nil && !write && len(shown.Files) > 0 {
 				return needsAttention
 			}
@@ -154,15 +174,4 @@ Without --write it exits with 2 if there is something to change.`,
 	flags.BoolVar(&offline, "offline", false, "")
 	flags.Lookup("offline").Hidden = true
 	return cmd
-}
-
-func (c *cli) printPins(pins report.AWXPins, request ops.AWXPinRequest, written, refused bool) {
-	if c.flags.json() {
-		c.out.json(map[string]any{"pins": list(pins.Pins), "files": list(pins.Files), "findings": list(pins.Findings), "written": written})
-		return
-	}
-	for _, file := range pins.Files {
-		c.out.print(strings.TrimSuffix(file.Diff, "\n"))
-	}
-	c.out.print(c.out.findings(pins.Findings)...)
 }

@@ -31,6 +31,12 @@ func newOutput(file *os.File) *output {
 	return &output{Look: widget.NewLook(themes.Default(), isTerminal, os.Getenv), file: file, isTerminal: isTerminal}
 }
 
+// width is for the few texts that have to stay in their column.
+func (o *output) width() int {
+	columns, _, _ := term.GetSize(int(o.file.Fd())) // 0 for what is no terminal
+	return max(columns, 80)
+}
+
 // Write keeps its error for the end: no run is cut short because its view failed.
 func (o *output) Write(p []byte) (int, error) {
 	if o.err == nil {

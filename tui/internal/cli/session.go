@@ -26,6 +26,9 @@ func (c *cli) withSession(run func(session *ops.Session, args []string) error) r
 		session, err := c.open(ask)
 		if errors.Is(err, inventory.ErrNotFound) && cmd.Flag("kubeconfig") != nil {
 			err = fmt.Errorf("%w\nThis command also takes --kubeconfig FILE or --context NAME", err)
+			if cmd.Flag("file") != nil {
+				err = fmt.Errorf("%w, or -f PATH with no CLUSTER", err)
+			}
 		}
 		if err != nil {
 			return suggestDemo(err)
