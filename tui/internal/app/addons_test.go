@@ -97,7 +97,7 @@ func TestEveryTabSaysThatTheAPIIsDown(t *testing.T) {
 	}
 	d := start(t, ops.Open, ops.Options{Kubeconfig: file})
 	d.await("away ✗ no API", "The nodes cannot be listed", "cannot use the Kubernetes API")
-	for _, tab := range []string{"2", "3"} {
+	for _, tab := range []string{"2", "3", "4"} {
 		d.press(tab)
 		d.await("││ ✗ error cannot use the Kubernetes API", "k3deck keeps trying")
 	}

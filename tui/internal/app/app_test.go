@@ -96,9 +96,9 @@ func TestAChoiceUnblocksThePlan(t *testing.T) {
 	d.press("1")
 	d.await("Chosen: skip-unreachable", "enter run")
 	d.press("1")
-	d.expect("press 2: drop")
+	d.expect("press 2: make an AWXBackup", "press 3: drop")
 	d.press("enter")
-	d.expect("1 disruptive", "restart k3s: test-master-01")
+	d.expect("3 disruptive", "restart k3s: test-master-01", "Add-ons AWX")
 }
 
 func TestMarksLimitThePlan(t *testing.T) {
@@ -175,7 +175,7 @@ func TestQuittingDuringARunAsks(t *testing.T) {
 
 func TestAPastRunOpensInPanes(t *testing.T) {
 	d := startDemo(t, fast)
-	d.press("j", "4")
+	d.press("j", "5")
 	d.await("apply ✓ done")
 	d.press("enter")
 	d.expect("prod › apply", "enter zoom")

@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 
 	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/screen/awx"
 	"github.com/k3deck/k3deck/tui/internal/screen/release"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
@@ -40,11 +41,12 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 
 	clusters := d.model.front().Keys()
 	addFront(d)
-	for _, tab := range []string{"1", "2", "3", "4"} {
+	for _, tab := range []string{"1", "2", "3", "4", "5"} {
 		d.press(tab)
 		addFront(d, clusters...)
 	}
 	add("Release", release.New(screen.Env{}, d.model.tracker, "", "").Keys(), shared...)
+	add("Pin", awx.Pin(screen.Env{}, "", false, nil).Keys(), shared...)
 	for _, opens := range []string{"l", "V", "m", "U", "S", "C"} {
 		d.press("1", opens)
 		addFront(d)

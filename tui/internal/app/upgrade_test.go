@@ -103,7 +103,7 @@ func TestARunFromElsewhereIsAttachedAndNotWaitedFor(t *testing.T) {
 		other.Cancel()
 		_ = other.Wait()
 	})
-	d.press("j", "j", "4")
+	d.press("j", "j", "5")
 	d.await("drain ▸ running", "enter attach")
 	d.press("enter")
 	d.await("Attached to another k3deck's run", "waiting for shop/db-0", "p pause", "x stop")

@@ -59,7 +59,7 @@ func reach(plan report.Plan) string {
 }
 
 // subjectNames has the subjects that are no single release, as they read in a sentence.
-var subjectNames = map[string]string{"cilium": "Cilium", "helm": "Helm releases"}
+var subjectNames = map[string]string{"awx": "AWX", "cilium": "Cilium", "helm": "Helm releases"}
 
 // Lanes lists the nodes and subjects of a plan, in order of their first step.
 func Lanes(plan report.Plan) []string {
@@ -107,7 +107,7 @@ func StepsByNode(look Look, plan report.Plan, withDiffs bool, width int) []strin
 			prefix := "  " + look.Muted(look.Fit(step.Stage, stageWidth)) + " " + style(glyph) + " "
 			lines = append(lines, Hang(prefix, title, style, width)...)
 			if withDiffs {
-				lines = append(lines, diff(look, step.Diff, Width(prefix), width)...)
+				lines = append(lines, Diff(look, step.Diff, Width(prefix), width)...)
 			}
 		}
 		blocks = append(blocks, lines)
@@ -115,7 +115,8 @@ func StepsByNode(look Look, plan report.Plan, withDiffs bool, width int) []strin
 	return Paragraphs(blocks...)
 }
 
-func diff(look Look, text string, indent, width int) []string {
+// Diff draws added and removed lines.
+func Diff(look Look, text string, indent, width int) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
 		sign, style := " ", look.Muted
@@ -126,6 +127,11 @@ func diff(look Look, text string, indent, width int) []string {
 			sign, style = "-", look.Bad
 		}
 		line = strings.TrimSuffix(strings.TrimPrefix(line, sign), "\n")
+		// What does not fit stays right of the line's own indent.
+		rest := strings.TrimLeft(line, " ")
+		if own := len(line) - len(rest); own <= (width-indent)/2 {
+			sign, line = sign+spaces(own), rest
+		}
 		lines = append(lines, Hang(spaces(indent)+style(sign), line, style, width)...)
 	}
 	return lines
@@ -143,7 +149,8 @@ func Losses(look Look, plan report.Plan, width int) []string {
 	return lines
 }
 
-func gravestFirst(findings []report.Finding) []report.Finding {
+// GravestFirst sorts a copy of the findings.
+func GravestFirst(findings []report.Finding) []report.Finding {
 	rank := func(f report.Finding) int {
 		return slices.Index([]report.Severity{report.Error, report.Warning, report.Note}, f.Severity)
 	}
@@ -154,19 +161,12 @@ func gravestFirst(findings []report.Finding) []report.Finding {
 // each choice is made: by a flag or by a key.
 func Findings(look Look, findings []report.Finding, how func(report.Choice) string, width int) []string {
 	var lines []string
-	for _, finding := range gravestFirst(findings) {
-		glyph, style := look.Glyphs.Note, look.Accent
-		switch finding.Severity {
-		case report.Error:
-			glyph, style = look.Glyphs.Failed, look.Bad
-		case report.Warning:
-			glyph, style = look.Glyphs.Warning, look.Warning
-		}
+	for _, finding := range GravestFirst(findings) {
 		message := finding.Message
 		if place := finding.Place(); place != "" {
 			message = place + ": " + message
 		}
-		lines = append(lines, Hang(style(glyph+" "+string(finding.Severity))+" ", message, Plain, width)...)
+		lines = append(lines, Hang(look.Severity(finding.Severity)+" ", message, Plain, width)...)
 		if finding.Fix != "" {
 			lines = append(lines, Hang(look.Muted("  fix: "), finding.Fix, Plain, width)...)
 		}

@@ -57,7 +57,7 @@ func Outlook(look Look, findings []report.Finding, how func(report.Choice) strin
 	}
 	var blocking, others [][]string
 	for _, node := range nodes {
-		group := withoutRepeatedChoices(gravestFirst(groups[node]))
+		group := withoutRepeatedChoices(GravestFirst(groups[node]))
 		lines := Findings(look, group, how, width)
 		if node != "" {
 			lines = slices.Insert(lines, 0, look.Strong("Outlook for "+node))

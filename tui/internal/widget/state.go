@@ -85,6 +85,18 @@ func (l Look) ReleaseState(state string) string {
 	return style(glyph + " " + state)
 }
 
+// Severity tells how grave a finding is by glyph, word and colour.
+func (l Look) Severity(severity report.Severity) string {
+	glyph, style := l.Glyphs.Note, l.Accent
+	switch severity {
+	case report.Error:
+		glyph, style = l.Glyphs.Failed, l.Bad
+	case report.Warning:
+		glyph, style = l.Glyphs.Warning, l.Warning
+	}
+	return style(glyph + " " + string(severity))
+}
+
 // Subject is the name of a step's subject as it reads in a sentence.
 func Subject(name string) string { return cmp.Or(subjectNames[name], name) }
 

@@ -16,7 +16,7 @@ const (
 
 // Columns aligns rows of cells. Columns that do not fit are dropped from the right.
 func Columns(look Look, rows [][]string, width int) []string {
-	widths := columnWidths(rows, width)
+	widths := columnWidths(rows, 0, width)
 	lines := make([]string, len(rows))
 	for i, row := range rows {
 		lines[i] = alignRow(look, row, widths)
@@ -24,7 +24,7 @@ func Columns(look Look, rows [][]string, width int) []string {
 	return lines
 }
 
-func columnWidths(rows [][]string, room int) []int {
+func columnWidths(rows [][]string, essential, room int) []int {
 	var widths []int
 	for _, row := range rows {
 		for i, cell := range row {
@@ -40,7 +40,7 @@ func columnWidths(rows [][]string, room int) []int {
 			widths[0] = min(widths[0], max(room/2, room-widths[1]-columnGap))
 		}
 		if widths[i] > room {
-			if i == 0 || i == len(widths)-1 && room >= narrowestColumn {
+			if i == 0 || (i == len(widths)-1 || i < essential) && room >= narrowestColumn {
 				return append(widths[:i], room)
 			}
 			return widths[:i]
@@ -75,6 +75,8 @@ type Table struct {
 	Filter Filter
 	// KeepCursor shows the cursor also while another table has the keys.
 	KeepCursor bool
+	// Essential is how many columns, from the left, are cut rather than dropped.
+	Essential int
 
 	rows                 []Row
 	cursor, offset, page int
@@ -192,7 +194,7 @@ func (t *Table) widths(header []string, width int) []int {
 			cells = append(cells, other)
 		}
 	}
-	return columnWidths(cells, width)
+	return columnWidths(cells, t.Essential, width)
 }
 
 // Footer shows the filter and, if not every row was in sight, the position.

@@ -15,7 +15,7 @@ type Confirm struct {
 	Body  func(width int) []string
 	Name  string
 	// Then does the act. It gets the name as it was typed.
-	Then func(typed string) tea.Cmd
+	Then func(typed string) screen.Next
 
 	input widget.Input
 	wrong bool
@@ -48,7 +48,9 @@ func (c *Confirm) Update(msg tea.Msg) screen.Next {
 	submitted := key.Matches(press, keys.submit)
 	switch {
 	case key.Matches(press, keys.yes), submitted && c.input.Text == c.Name:
-		return screen.Next{Close: true, Cmd: c.Then(c.input.Text)}
+		next := c.Then(c.input.Text)
+		next.Close = true
+		return next
 	case c.Name == "", key.Matches(press, keys.decline):
 		return screen.Next{Close: true}
 	}

@@ -41,7 +41,7 @@ type Model struct {
 // New builds the screen from the inventory alone.
 func New(env screen.Env, tracker *live.Tracker) *Model {
 	m := &Model{env: env, tracker: tracker, list: widget.Table{KeepCursor: true}}
-	m.tabs = []tab{newNodesTab(env, tracker), newCiliumTab(env, tracker), newAddonsTab(env, tracker), newRunsTab(env, tracker)}
+	m.tabs = []tab{newNodesTab(env, tracker), newCiliumTab(env, tracker), newAddonsTab(env, tracker), newAWXTab(env, tracker), newRunsTab(env, tracker)}
 	for _, from := range env.Session.Clusters() {
 		m.clusters = append(m.clusters, newCluster(from))
 	}

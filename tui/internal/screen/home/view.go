@@ -79,7 +79,7 @@ func (m *Model) tabLines(c *cluster, width, height int) (lines []string, footer 
 	if table.Selected() == "" && !table.Filter.Active() {
 		return look.Head(m.tab.empty(c, width), height), ""
 	}
-	lines = m.tab.summary(width)
+	lines = look.Head(m.tab.summary(width), height/2)
 	lines = append(lines, table.View(look, m.inTab, width, height-len(lines))...)
 	if len(c.marks) > 0 {
 		footer = look.Warning(fmt.Sprintf("%d marked", len(c.marks)))

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	tea "github.com/charmbracelet/bubbletea"
-
 	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/dialog"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
@@ -20,9 +19,9 @@ func (m *Model) confirmation() *dialog.Confirm {
 	confirm := &dialog.Confirm{
 		Look: look, Title: "Confirm " + widget.PlanTitle(shown) + " on " + shown.Cluster,
 		Body: func(width int) []string { return consequences(look, shown, ids(m.chosen), width) },
-		Then: func(typed string) tea.Cmd {
+		Then: func(typed string) screen.Next {
 			m.starting = true
-			return m.tracker.Start(plan, typed)
+			return screen.Next{Cmd: m.tracker.Start(plan, typed)}
 		},
 	}
 	if shown.NeedsName {

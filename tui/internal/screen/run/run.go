@@ -145,6 +145,6 @@ func (m *Model) ask(title, effect string, act func()) screen.Next {
 	return screen.Next{Dialog: &dialog.Confirm{
 		Look: m.env.Look, Title: title,
 		Body: func(width int) []string { return widget.Wrap(text, width) },
-		Then: func(string) tea.Cmd { return live.Order(act) },
+		Then: func(string) screen.Next { return screen.Next{Cmd: live.Order(act)} },
 	}}
 }
