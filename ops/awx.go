@@ -34,7 +34,7 @@ type AWXSource struct {
 	NoLive bool
 	// Registries is a registries.yaml of k3s's, whose mirrors are asked first. The default is the inventory's k3s_registries.
 	Registries string
-	// Platforms, such as "linux/arm64", must be covered besides those of the cluster's nodes.
+	// Platforms, such as "linux/arm64", are looked for besides those of the cluster's nodes. With any, one that is missing is an error in a check.
 	Platforms []string
 }
 
@@ -69,6 +69,9 @@ func (s *Session) CheckAWX(ctx context.Context, request AWXCheckRequest) (report
 	}
 	if !request.Offline {
 		check.LookUp(ctx, in.cluster.Registry, in.platforms)
+	}
+	if len(request.Platforms) > 0 {
+		check.RequirePlatforms()
 	}
 	return s.cleanAWX(in.name, check.Report(), in.findings), ctx.Err()
 }
@@ -157,7 +160,7 @@ func (s *Session) DiagnoseAWX(ctx context.Context, cluster string) (report.AWXDi
 func (s *Session) AWXLogin(ctx context.Context, cluster, instance string) (report.AWXLogin, error) {
 	return lookAtAWX(ctx, s, cluster, func(in *awxInput) (report.AWXLogin, error) {
 		login, err := in.cluster.Login(ctx, in.live, instance, in.wanted)
-		printable(&login.Instance, &login.User, &login.Password, &login.URL)
+		printable(&login.Instance, &login.User, &login.URL)
 		return login, err
 	})
 }
@@ -177,10 +180,13 @@ func (s *Session) ExportAWX(ctx context.Context, request AWXExportRequest) (repo
 	if request.Dir == "" {
 		return report.AWXExport{}, errors.New("name the folder to write to")
 	}
+	if err := s.refuseToWrite(); err != nil {
+		return report.AWXExport{}, err
+	}
 	in, err := s.openAWX(ctx, AWXSource{Cluster: request.Cluster, NoLive: request.NoLive})
 	defer in.close()
 	if err == nil && in.wanted == nil {
-		err = fmt.Errorf("the inventory of %s does not set %s, so there is nothing to export", in.name, awx.Variable)
+		err = fmt.Errorf("%s, so there is nothing to export", in.undeclared())
 	}
 	if err != nil {
 		return report.AWXExport{}, s.cleanError(err)
@@ -188,7 +194,7 @@ func (s *Session) ExportAWX(ctx context.Context, request AWXExportRequest) (repo
 	findings := in.findings
 	changes := in.cluster.Export(ctx, in.wanted, in.live, in.platforms, localfile.Resolve(request.Dir, s.workDir), &findings)
 	exported := report.AWXExport{Files: []string{}, Findings: s.cleanFindings(findings)}
-	if err := cmp.Or(ctx.Err(), s.refuseToWrite()); err != nil {
+	if err := ctx.Err(); err != nil {
 		return exported, err
 	}
 	if err := localfile.EditAll(changes, nil); err != nil {

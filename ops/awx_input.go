@@ -25,6 +25,8 @@ import (
 type awxInput struct {
 	// name is empty for files alone.
 	name string
+	// byKubeconfig is set where there is no inventory.
+	byKubeconfig bool
 	// Either files has paths, or wanted may be set.
 	files  awx.Files
 	wanted *awx.Wanted
@@ -67,7 +69,7 @@ func (s *Session) openAWX(ctx context.Context, source AWXSource) (in *awxInput, 
 	if err != nil {
 		return in, err
 	}
-	in.name = cluster.Name
+	in.name, in.byKubeconfig = cluster.Name, s.login != nil
 	t := &target{Cluster: cluster}
 	if !source.NoLive {
 		if in.at, err = s.openSite(ctx, source.Cluster, false); err != nil {
@@ -184,7 +186,14 @@ func (in *awxInput) whyNothing() error {
 	case report.Blocked(in.findings):
 		return errors.New(in.findings[len(in.findings)-1].Message)
 	case in.at == nil:
-		return fmt.Errorf("no inventory of %s sets %s, and the cluster was not read; name files with -f, or leave out --offline and --no-live", in.name, awx.Variable)
+		return fmt.Errorf("%s, and the cluster was not read; name files with -f, or leave out --offline and --no-live", in.undeclared())
 	}
-	return fmt.Errorf("%s has no AWX, and no inventory of it sets %s; name files with -f", in.name, awx.Variable)
+	return fmt.Errorf("%s has no AWX, and %s; name files with -f", in.name, in.undeclared())
+}
+
+func (in *awxInput) undeclared() string {
+	if in.byKubeconfig {
+		return "a kubeconfig declares none"
+	}
+	return fmt.Sprintf("the inventory of %s does not set %s", in.name, awx.Variable)
 }

@@ -43,7 +43,7 @@ func (s *Session) PlanAWXPins(ctx context.Context, request AWXPinRequest) (*AWXP
 	case len(request.Files) > 0:
 		p.pins, err = in.files.Pin(ctx, options)
 	case in.wanted == nil:
-		err = fmt.Errorf("no inventory of %s sets %s, so there is nothing to write to; name the files that AWX was installed from with -f", in.name, awx.Variable)
+		err = fmt.Errorf("%s, so there is nothing to write to; name the files that AWX was installed from with -f", in.undeclared())
 	default:
 		if p.pins, p.inventory = in.wanted.Pin(ctx, s.options.Inventory.Dir, options), in; len(p.pins.Changes) > 0 {
 			s.noteSharedAWX(in.name, &in.findings)
@@ -157,7 +157,7 @@ func (s *Session) planRecord(d *draft, wanted *awx.Wanted, planned awx.Planned, 
 		file := pins.Report.Files[0]
 		diff := "  " + file.File + ":\n"
 		for _, line := range slices.Collect(strings.Lines(file.Diff))[2:] {
-			if line[0] == '+' || line[0] == '-' {
+			if line[0] == '+' || line[0] == '-' { // a plan's diff has a space after the sign
 				diff += line[:1] + " " + line[1:]
 			}
 		}

@@ -119,7 +119,7 @@ func TestAWXUpgradeIsBackedUpAndNotFooledByAStaleCondition(t *testing.T) {
 		w.fleet.MoveTag("quay.io/sclorg/postgresql-15-c9s:latest")
 
 		w.vars(stockAWX)
-		w.expectFinding(w.plan(ApplyRequest{}).Report().Findings, report.Warning, "awx-no-backup", "the application and the operator")
+		w.expectFinding(w.plan(ApplyRequest{}).Report().Findings, report.Warning, "awx-no-backup", "the application and the operator;")
 		plan := w.plan(ApplyRequest{BackupAWX: true})
 		w.expectAWXSteps(plan, "backup operator operator-ready instance "+awxWaits)
 		w.check(w.run(plan))
@@ -141,6 +141,12 @@ func TestAWXUpgradeIsBackedUpAndNotFooledByAStaleCondition(t *testing.T) {
 		w.expectNeverSaid(awxPassword)
 
 		for more, blocked := range map[string][2]string{
+			"2.19.1\n  storage_size: 50Gi":                                  {"awx-storage", "resize the claim"},
+			"2.19.1\n  storage_class: fast":                                 {"awx-storage", "does not move it"},
+			"2.19.1\n  operator_image: quay.io/ansible/awx-operator:2.19.0": {"operator-mismatch", "remove operator_image"},
+			"2.19.1\n  spec: {projects_persistence: true}":                  {"awx-projects", "ReadWriteOnce"},
+			"2.19.1\n  spec: {secret_key_secret: absent}":                   {"awx-secret", "pass over it"},
+			"2.19.1\n  spec: {postgres_image: quay.io/sclorg/postgresql-15-c9s, postgres_image_version: '" + strings.Replace(postgres, "latest", "20260708", 1) + "'}": {"stale-digest", "20260708"},
 			"2.19.0": {"awx-downgrade", "cannot go back"},
 			"2.19.1\n  spec: {image: quay.io/ansible/awx, image_version: 24.6.0}":                                {"awx-downgrade", "older than the 24.6.1"},
 			"2.19.1\n  spec: {postgres_image: quay.io/sclorg/postgresql-16-c9s, postgres_image_version: latest}": {"postgres-major", "from PostgreSQL 15 to 16"},
@@ -159,6 +165,36 @@ func TestAWXUpgradeIsBackedUpAndNotFooledByAStaleCondition(t *testing.T) {
 	})
 }
 
+func TestAWXNewOperatorAloneIsAnOutageAndIsWaitedFor(t *testing.T) {
+	inHelmWorld(t, func(w helmWorld) {
+		w.vars(awxAt + "2.19.0")
+		w.check(w.run(w.plan(ApplyRequest{RecordImages: true})))
+		lines := slices.DeleteFunc(strings.Split(w.read("inventory/dev/group_vars/all.yaml"), "\n"), func(line string) bool { return strings.Contains(line, "operator_image") })
+		w.write("inventory/dev/group_vars/all.yaml", strings.Replace(strings.Join(lines, "\n"), "2.19.0", "2.19.1", 1))
+		plan := w.plan(ApplyRequest{})
+		w.expectAWXSteps(plan, "operator operator-ready "+awxWaits)
+		w.expectFinding(plan.Report().Findings, report.Warning, "postgres-outage", "the operator's version")
+		w.check(w.run(plan))
+		w.expectSame(kube.Text(w.object("Deployment awx/awx-web"), "metadata", "labels", "app.kubernetes.io/operator-version"), "2.19.1")
+	})
+}
+
+func TestAWXWithAnExternalDatabaseNeedsNoStorage(t *testing.T) {
+	inWorld(t, "s1", func(bare *world) {
+		const lean = "k3s_server_args: --disable=local-storage\n"
+		bare.vars(lean)
+		bare.running()
+		w := asAdmin(bare)
+		w.vars(lean + "awx: {operator_version: 2.19.1, spec: {postgres_configuration_secret: db}}")
+		w.expectBlocked(w.plan(ApplyRequest{}), "awx-secret", "db")
+		w.create("{apiVersion: v1, kind: Namespace, metadata: {name: awx}}",
+			"{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: awx}, stringData: {type: unmanaged, host: db.example.com, port: '5432', database: awx, username: awx, password: db-password}}")
+		w.expectAWXSteps(w.plan(ApplyRequest{}), "operator operator-ready password instance migration web task ping")
+		w.apply()
+		w.expectObjects(false, "StatefulSet awx/awx-postgres-15")
+	})
+}
+
 func TestAWXAdoptionPinsWhatRunsAndKeepsWhatIsNotNamed(t *testing.T) {
 	inHelmWorld(t, func(w helmWorld) {
 		w.installByHand(byHand("redis_image: docker.io/redis, redis_image_version: '7.4', admin_email: it@example.com"))
@@ -167,7 +203,7 @@ func TestAWXAdoptionPinsWhatRunsAndKeepsWhatIsNotNamed(t *testing.T) {
 		w.vars("awx: {operator_version: 2.19.1}")
 		plan := w.plan(ApplyRequest{})
 		w.expectFinding(plan.Report().Findings, report.Note, "awx-kept", "redis_image")
-		w.expectFinding(plan.Report().Findings, report.Warning, "awx-no-backup", "this changes the database's image, and")
+		w.expectFinding(plan.Report().Findings, report.Warning, "awx-no-backup", "this changes the database's image;")
 		w.apply()
 		w.expectSame(w.awxSpec("postgres_image_version")+" "+w.awxSpec("admin_email"), "latest@"+postgres+" it@example.com")
 		w.expectText(w.awxSpec("redis_image_version"), "7.4@sha256:")
@@ -190,7 +226,7 @@ func TestAWXAdoptionPinsWhatRunsAndKeepsWhatIsNotNamed(t *testing.T) {
 		plan = w.plan(ApplyRequest{})
 		w.expectSteps(plan)
 		w.expectFinding(plan.Report().Findings, report.Warning, "awx-managed", "Flux")
-		w.expectFinding(w.checkAWX(AWXCheckRequest{}).Findings, report.Error, "drift", "the cluster asks for quay.io/ansible/awx:24.6.0")
+		w.expectFinding(w.checkAWX(AWXCheckRequest{}).Findings, report.Error, "not-applied", "declared: app;")
 	})
 }
 
@@ -280,7 +316,7 @@ func TestAWXDoctor(t *testing.T) {
 		w.check(w.host("s1").ApplyByHand("{apiVersion: apps/v1, kind: Deployment, metadata: {name: awx-web, namespace: awx}, spec: {minReadySeconds: 1}}"))
 		found := w.diagnose()
 		w.expectFinding(found, report.Error, "wrong-operator", "ghcr.io/ctrliq/ascender-operator")
-		w.expectFinding(found, report.Warning, "ee-floating", "despite image_version", "awx-ee:latest", "control-plane-ee quay.io/ansible/awx-ee:24.6.1")
+		w.expectFinding(found, report.Warning, "ee-floating", "despite image_version", "awx-ee:latest", "awx-ee:24.6.1 (control-plane-ee)")
 		w.expectFinding(found, report.Warning, "hand-edit", "awx-web", "kubectl")
 		w.expectFinding(found, report.Note, "migration-completed", "normal")
 		w.expectFinding(found, report.Note, "bare-address", "404", "https://awx.example.com/")

@@ -143,6 +143,7 @@ func (s *Session) cleanAWX(cluster string, check report.AWX, more []report.Findi
 	check.Instances = cleanEach(check.Instances, func(in *report.AWXInstance) { printable(&in.Name, &in.Operator, &in.Version, &in.URL) })
 	check.Images = cleanEach(check.Images, func(i *report.AWXImage) {
 		s.clean(&i.Drift, &i.Containers)
+		i.Findings = s.cleanFindings(i.Findings)
 		if printable(&i.Image, &i.Declared, &i.Source, &i.Instance, &i.Name, &i.File, &i.TagDigest); i.State == "invalid" {
 			s.clean(&i.Image, &i.Declared)
 		}

@@ -46,7 +46,8 @@ type AWXImage struct {
 	Role string `json:"role"`
 	// Image is the reference that will run. It is empty if the operator's default is not known, or the reconcile fails.
 	Image string `json:"image"`
-	Pin   Pin    `json:"pin"`
+	// Pin is PinFloating for an image that is unknown or invalid too.
+	Pin Pin `json:"pin"`
 	// Source is the field, operator variable or default behind it.
 	Source string `json:"source"`
 	// State is the one word that matters most: "invalid", "unknown", the Lookup if it failed, "drift", "moved", or else the Pin.
@@ -78,6 +79,9 @@ type AWXImage struct {
 	Moved bool `json:"moved,omitempty"`
 	// Platforms is read only if there are nodes to compare it with.
 	Platforms []string `json:"platforms,omitempty"`
+
+	// Findings repeats those of the check that are about this image.
+	Findings []Finding `json:"-"`
 }
 
 // AWXPins is what pinning would change.

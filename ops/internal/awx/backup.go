@@ -35,14 +35,14 @@ func (p *install) atRisk() (changes []string) {
 	return changes
 }
 
-func (p *install) planBackup() []run.Step {
+func (p *install) planBackup(ctx context.Context) ([]run.Step, error) {
 	changes := p.atRisk()
 	if len(changes) == 0 {
-		return nil
+		return nil, nil
 	}
 	if !p.choices.Backup {
-		p.declared.add(p.findings, report.Warning, "awx-no-backup", "", "this changes %s, and a migration of the data cannot be taken back", strings.Join(changes, " and ")).Offer(Backup)
-		return nil
+		p.declared.add(p.findings, report.Warning, "awx-no-backup", "", "this changes %s; only a backup can take back what that does to the data", strings.Join(changes, " and ")).Offer(Backup)
+		return nil, nil
 	}
 	spec := map[string]any{"deployment_name": p.name}
 	if postgres := p.pinned(rolePostgres); postgres.Repository != "" { // a backup does not read the instance's
@@ -50,11 +50,26 @@ func (p *install) planBackup() []run.Step {
 			spec[f.key] = f.text
 		}
 	}
-	if class := p.found.text("postgres_storage_class"); class != "" {
-		spec["backup_storage_class"] = class
+	claim := p.name + "-backup-claim"
+	if p.boundClaim(func(name string) bool { return name == claim }) != nil {
+		spec["backup_pvc"] = claim
+	} else if err := p.chooseBackupClass(ctx, spec); err != nil {
+		return nil, err
 	}
-	return []run.Step{{Name: "backup", Title: "Back up " + p.declared.id(), Diff: "+ AWXBackup, into the claim " + p.name + "-backup-claim\n", Timeout: run.Unbounded,
-		Do: func(ctx context.Context, task *run.Task) error { return p.backUp(ctx, task, spec) }}}
+	return []run.Step{{Name: "backup", Title: "Back up " + p.declared.id(), Diff: "+ AWXBackup, into the claim " + claim + "\n", Timeout: run.Unbounded,
+		Do: func(ctx context.Context, task *run.Task) error { return p.backUp(ctx, task, spec) }}}, nil
+}
+
+// chooseBackupClass takes the database's class if that has another volume to give, and else the default.
+func (p *install) chooseBackupClass(ctx context.Context, spec map[string]any) error {
+	offered, err := p.readOffer(ctx)
+	class := p.found.text("postgres_storage_class")
+	if cause, _ := offered.lackOfStorage(class, ""); cause == "" && class != "" {
+		spec["backup_storage_class"] = class
+	} else if cause, _ := offered.lackOfStorage("", ""); cause != "" {
+		p.declared.add(p.findings, report.Error, "awx-storage", "", "the backup would get no volume: %s", cause).Fix("make the claim %s-backup-claim yourself", p.name)
+	}
+	return err
 }
 
 func (p *install) backUp(ctx context.Context, task *run.Task, spec map[string]any) error {

@@ -46,10 +46,6 @@ func (r *reader) readHelmRelease(manifest *unstructured.Unstructured, doc yamlfi
 				At(doc.Get("spec", "chart", "spec", "version").Position()).Fix("set one, such as %s", newestChart)
 		}
 	}
-	if from := doc.Get("spec", "valuesFrom"); from.Exists() {
-		r.setup.findings.Add(report.Warning, "not-read", "", "the HelmRelease %s takes more values from the cluster, which may set images too", manifest.GetName()).
-			At(from.Position()).Fix("check the cluster itself as well")
-	}
 	return r.readChart(values, "spec.values.", cmp.Or(kube.Text(manifest.Object, "spec", "targetNamespace"), manifest.GetNamespace()), c)
 }
 
@@ -93,6 +89,15 @@ func (r *reader) chartOperator(c *chart, node yamlfile.Node, prefix string, like
 		}
 	}
 	o.at, o.env = c.doc.Position(), map[string]setting{}
+	for _, unread := range []struct {
+		node yamlfile.Node
+		what string
+	}{{c.doc.Get("spec", "valuesFrom"), "valuesFrom"}, {node.Get("operator-controller", "spec", "template", "spec", "containers"), "the list of containers in operator-controller"}} {
+		if len(unread.node.Items()) > 0 {
+			o.partlyRead = true
+			r.setup.findings.Add(report.Warning, "not-read", "", "%s is not read, and may set images too", unread.what).At(unread.node.Position()).Fix("check the cluster itself as well")
+		}
+	}
 
 	stock := projects[o.base.project]
 	o.manager, o.proxy = &ownImage{source: "default of the chart"}, &ownImage{source: "default of the chart"}
@@ -108,15 +113,18 @@ func (r *reader) chartOperator(c *chart, node yamlfile.Node, prefix string, like
 		return o
 	}
 	overrides, _ := c.values[containersKey].(map[string]any)
-	for name, own := range map[string]*ownImage{"awx-manager": o.manager, proxyContainer: o.proxy} {
+	containers := map[string]*ownImage{"awx-manager": o.manager, proxyContainer: o.proxy}
+	for name, own := range containers {
 		place := node.Get(containersKey, name, "image")
 		if text := kube.Text(overrides, name, "image"); text != "" {
 			own.setting, own.source = setting{text, place.Position()}, prefix+containersKey+"."+name+".image"
-			o.assumed = o.assumed && own == o.proxy
+			if o.assumed && own == o.manager { // the image says which it is
+				o.assumed, o.base = false, o.release()
+			}
 		}
 	}
-	for name, own := range map[string]*ownImage{"awx-manager": o.manager, proxyContainer: o.proxy} {
-		if place := node.Get(containersKey, name, "image"); !o.assumed || place.Exists() {
+	for name, own := range containers {
+		if place := node.Get(containersKey, name, "image"); !o.assumed && !o.partlyRead || place.Exists() {
 			own.write = writeWhole(place)
 		}
 	}

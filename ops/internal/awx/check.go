@@ -52,9 +52,11 @@ func (o *operator) images(findings *finding.List) (images []*image) {
 			i.add(findings, report.Warning, "unknown-defaults", "of %s is not known", o.base).Fix("name it yourself; k3deck knows %s", knownReleases)
 		case i.declared.Repository == deadProxy:
 			i.add(findings, report.Error, "proxy-gone", "%s has been gone since March 2026, so a new operator pod never becomes ready", i.Image).
-				Fix("use %s:%s, as `awx pin` does", liveProxy, i.declared.Tag)
+				Fix("use %s:%s, as `k3deck awx pin` does", liveProxy, i.declared.Tag)
 		case role == roleOperator && i.onLatest():
 			o.reportLatest(i, findings)
+		case role == roleOperator:
+			o.checkBase(i, findings)
 		}
 		images = append(images, i)
 	}
@@ -74,11 +76,24 @@ func (i *image) onLatest() bool {
 
 func (o *operator) reportLatest(i *image, findings *finding.List) {
 	added := i.add(findings, report.Error, "operator-latest", "is on latest, so the next pod may bring another operator, which then upgrades AWX unasked")
-	if !exactVersion.MatchString(o.base.version) {
+	version := o.release().version
+	if !exactVersion.MatchString(version) {
 		added.Fix("give it a version's tag; in a kustomization, by newTag in `images`")
 		return
 	}
-	added.Fix("a ref does not set the image: give it the tag %s, as `awx pin` does; the defaults shown are that release's", o.base.version)
+	added.Fix("a ref does not set the image: give it the tag %s, which latest names today, as `k3deck awx pin` does", version)
+}
+
+// checkBase reports an image of another release than the manifests. In an inventory, that is a pin left over from the version before.
+func (o *operator) checkBase(i *image, findings *finding.List) {
+	r := o.release()
+	if r == o.base || r.project == o.base.project && !exactVersion.MatchString(r.version) || !exactVersion.MatchString(o.base.version) {
+		return
+	}
+	added := i.add(findings, finding.ErrorIf(o.ours), "operator-mismatch", "is %s, while the manifests and the CRDs are those of %s", r, o.base)
+	if added.Fix("give both the same release"); o.ours {
+		added.Fix("remove operator_image, and pin again; to move AWX itself too, do the same with the spec's images")
+	}
 }
 
 const useTheFork = "install github.com/ctrliq/ascender-operator/config/default, with the image ghcr.io/ctrliq/ascender-operator; in an inventory, set operator: ascender"
@@ -105,10 +120,17 @@ func (o *object) checkOperator(images []*image, findings *finding.List) {
 	}
 	switch {
 	case len(unknown) > 0:
-		o.add(findings, report.Warning, "unknown-defaults", "", "the defaults of the operator %s are not known, so nor are these images: %s", cmp.Or(r.String(), "here"), strings.Join(unknown, ", ")).
+		which := "its operator's release cannot be told"
+		if r.version != "" && r.version != "latest" {
+			which = "the defaults of the operator " + r.String() + " are not known"
+		}
+		o.add(findings, report.Warning, "unknown-defaults", "", "%s, so these images are unknown: %s", which, strings.Join(unknown, ", ")).
 			Fix("set them in the spec; k3deck knows %s", knownReleases)
+	case slices.ContainsFunc(*findings, func(f report.Finding) bool {
+		return f.ID == "operator-assumed" && strings.HasSuffix(f.Message, r.String())
+	}):
 	case o.operator.assumed && slices.ContainsFunc(images, func(i *image) bool { return i.origin == byDefault }):
-		o.add(findings, report.Note, "operator-assumed", "", "nothing here says which operator acts on it; the defaults shown are those of %s", r).
+		findings.Add(report.Note, "operator-assumed", "", "nothing here says which operator runs; the defaults shown are those of %s", r).At(o.at).
 			Fix("add the operator's kustomization with -f, or name it, as in --operator %s@%s", r.project, r.version)
 	}
 }
@@ -117,7 +139,16 @@ func (o *object) checkOperator(images []*image, findings *finding.List) {
 func (c *Check) RequireDigests() {
 	for _, i := range c.images {
 		if i.Pin == report.PinTag && i.origin != byApp {
-			i.add(&c.findings, report.Error, "digest-required", "%s has no digest", i.Image).Fix("`awx pin` adds it")
+			i.add(&c.findings, report.Error, "digest-required", "%s has no digest", i.Image).Fix("`k3deck awx pin` adds it")
+		}
+	}
+}
+
+// RequirePlatforms makes a fault of every image that lacks one.
+func (c *Check) RequirePlatforms() {
+	for n := range c.findings {
+		if strings.HasPrefix(c.findings[n].ID, "platform-") {
+			c.findings[n].Severity = report.Error
 		}
 	}
 }
@@ -134,10 +165,22 @@ func (c *Check) Report() report.AWX {
 		}
 	}
 	for _, i := range c.images {
-		i.State = i.state()
-		shown.Images = append(shown.Images, i.AWXImage)
+		row := i.AWXImage
+		row.State, row.Findings = i.state(), slices.DeleteFunc(slices.Clone(c.findings), func(f report.Finding) bool { return !i.isSubjectOf(f) })
+		shown.Images = append(shown.Images, row)
 	}
 	return shown
+}
+
+// isSubjectOf goes by how a message opens: with the image's title, or with its object and one of its fields.
+func (i *image) isSubjectOf(f report.Finding) bool {
+	openings := []string{i.title()}
+	if i.object != nil {
+		openings = append(openings, i.Instance+": "+i.rule.field, i.Instance+": "+i.rule.field+"_version")
+	}
+	return slices.ContainsFunc(openings, func(opening string) bool {
+		return strings.HasPrefix(strings.TrimPrefix(f.Message, inCluster), opening+" ")
+	})
 }
 
 func (i *image) state() string {

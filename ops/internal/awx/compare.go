@@ -49,6 +49,12 @@ func (l *Live) observeInstance(in *instance) {
 	for role, images := range in.renderedImages() {
 		if i := row(func(i *image) bool { return i.Role == role }); i != nil {
 			i.Rendered = images
+		} else if role == roleMetrics {
+			i = in.newImage(first(instanceRules, func(r rule) bool { return r.role == role }))
+			_ = i.set(images[0], "a CronJob that is left over", in.at, byObservation) // the API server took it
+			i.Rendered, l.check.images = images, append(l.check.images, i)
+			i.add(&l.check.findings, report.Warning, "leftover", "still runs on a schedule, as the operator does not delete its CronJobs when the spec turns them off").
+				Fix("delete the CronJobs %s-metrics-utility-*", in.name)
 		}
 	}
 	// undeclared is a job image that AWX has, and the spec has not.
@@ -168,6 +174,9 @@ func (i *image) compare(keepsDigest bool) {
 	}
 }
 
+// inCluster opens a finding on the cluster's own object, where something else is declared.
+const inCluster = "in the cluster, "
+
 // AddCluster adds the faults of the cluster's own objects, and the drift. With all, it also lists what nothing declares.
 func (c *Check) AddCluster(all bool) {
 	if c.live == nil {
@@ -189,7 +198,7 @@ func (c *Check) AddCluster(all bool) {
 		concerns := slices.ContainsFunc(c.live.instances, func(in *instance) bool { return covered(in.object) && strings.HasPrefix(f.Message, in.id()+": ") })
 		if !said && (all || concerns) {
 			if !c.setup.Empty() {
-				f.Message = "in the cluster, " + f.Message
+				f.Message = inCluster + f.Message
 			}
 			c.findings = append(c.findings, f)
 		}
@@ -201,22 +210,25 @@ func (c *Check) AddCluster(all bool) {
 }
 
 func (c *Check) reportDrift() {
-	unrecorded := 0
+	unrecorded, unapplied := 0, []string(nil)
 	for _, i := range c.images {
 		if i.Image != i.Declared && i.origin != byApp {
 			unrecorded++
 		}
-		if i.Drift == "" {
-			continue
+		switch {
+		case i.Drift == "":
+		case i.inCluster != nil && i.Drift != i.inCluster.Drift:
+			unapplied = with(unapplied, i.Role)
+		default:
+			i.add(&c.findings, report.Error, "drift", "should be %s, but %s", short(i.Image), i.Drift).Fix("wait for the operator or the rollout; if it stays, run `k3deck awx doctor`")
 		}
-		fix := "wait for the operator or the rollout; if it stays, run `awx doctor`"
-		if i.inCluster != nil && i.Drift != i.inCluster.Drift {
-			fix = "apply what is declared, or declare what the cluster has"
-		}
-		i.add(&c.findings, report.Error, "drift", "should be %s, but %s", short(i.Image), i.Drift).Fix("%s", fix)
+	}
+	if len(unapplied) > 0 {
+		c.findings.Add(report.Error, "not-applied", "", "the cluster does not have these images as they are declared: %s", strings.Join(unapplied, ", ")).
+			Fix("apply what is declared, or declare what the cluster has")
 	}
 	if unrecorded > 0 {
-		c.findings.Add(report.Note, "unrecorded-pins", "", "%s", unrecordedPins(unrecorded)).Fix("`awx pin --write` records them")
+		c.findings.Add(report.Note, "unrecorded-pins", "", "%s", unrecordedPins(unrecorded)).Fix("`k3deck awx pin --write` records them")
 	}
 }
 

@@ -84,9 +84,9 @@ func (d doctor) checkImages() {
 		switch {
 		case i.Image == "" || i.invalid || i.origin == byApp:
 		case isEnvironment && (i.Pin == report.PinFloating || strayed):
-			environments = with(environments, i.Role+" "+i.Image)
+			environments = with(environments, i.Image+" ("+i.Role+")")
 		case i.Pin == report.PinFloating:
-			others = with(others, i.Role+" "+i.Image)
+			others = with(others, i.Image)
 		}
 	}
 	if len(environments) > 0 {
@@ -95,10 +95,10 @@ func (d doctor) checkImages() {
 			cause += " despite image_version, which sets only the application's image"
 		}
 		d.say(report.Warning, "ee-floating", "%s: %s", cause, strings.Join(environments, ", ")).
-			Fix("set control_plane_ee_image, ee_images and the init_container_image pair, as `awx pin` does")
+			Fix("set control_plane_ee_image, ee_images and the init_container_image pair, as `k3deck awx pin` does")
 	}
 	if len(others) > 0 {
-		d.say(report.Warning, "floating", "a new pod may bring another image: %s", strings.Join(others, ", ")).Fix("`awx pin` pins what runs now")
+		d.say(report.Warning, "floating", "a new pod may bring another image: %s", strings.Join(others, ", ")).Fix("`k3deck awx pin` pins what runs now")
 	}
 }
 
@@ -165,9 +165,9 @@ func pullFix(reference, cause string) string {
 	case says("no match for platform"):
 		return "pin an index that has the node's platform"
 	case says("not found", "manifest unknown"):
-		return "check the name and the tag; if a pin has vanished, `awx pin --update` replaces it"
+		return "check the name and the tag; if a pin has vanished, `k3deck awx pin --update` replaces it"
 	}
-	return "check the node's way to the registry; `awx check` tells whether the image exists"
+	return "check the node's way to the registry; `k3deck awx check` tells whether the image exists"
 }
 
 func (d doctor) checkWorkloads(offered offer) {
@@ -186,15 +186,19 @@ func (d doctor) checkWorkloads(offered offer) {
 		}
 	}
 	if len(completed) > 0 {
-		d.say(report.Note, "migration-completed", "%s shows as Completed, which is normal: it migrated the database once, and the operator keeps it", strings.Join(completed, ", ")).
-			Fix("nothing needs doing")
+		d.say(report.Note, "migration-completed", "Completed is normal for %s: a migration runs once, and the operator keeps its pod", strings.Join(completed, ", ")).
+			Fix("leave it")
 	}
 	explained := checkPulls(pods, d.findings)
 	for _, claim := range d.ns.claims {
-		if !isDatabaseClaim(claim.Name, d.name) || claim.Status.Phase == corev1.ClaimBound {
+		if claim.Status.Phase == corev1.ClaimBound {
 			continue
 		}
-		if cause, fix := offered.lackOfStorage(*cmp.Or(claim.Spec.StorageClassName, new(""))); cause != "" {
+		if cause, fix := offered.lackForProjects(d.object); cause != "" && claim.Name == d.name+"-projects-claim" {
+			explained = true
+			d.say(report.Error, "projects-pending", "web and task are Pending, as the claim %s has no volume: %s", claim.Name, cause).Fix("%s, and delete this empty claim", fix)
+		}
+		if cause, fix := offered.lackOfStorage(classOf(&claim), postgresClass); cause != "" && isDatabaseClaim(claim.Name, d.name) {
 			explained = true
 			d.say(report.Error, "postgres-pending", "PostgreSQL is Pending, as its claim %s has no volume: %s", claim.Name, cause).
 				Fix("%s; a class in the spec counts only once the StatefulSet and this empty claim are deleted", fix)
@@ -235,7 +239,9 @@ func (d doctor) checkAccess(ctx context.Context, offered offer) {
 	if web := d.deployment("web"); web == nil || web.Status.ReadyReplicas == 0 {
 		return
 	}
-	if _, err := d.pingService(ctx, d.instance); err != nil {
+	if _, err := d.pingService(ctx, d.instance); errors.Is(err, errNoProxy) {
+		d.say(report.Note, "ping", "%v", err)
+	} else if err != nil {
 		d.say(report.Warning, "ping", "its Service does not answer the ping: %v", err).Fix("wait for a migration to end, or read the web pod's log")
 		return
 	}
@@ -249,7 +255,8 @@ func (d doctor) checkAccess(ctx context.Context, offered offer) {
 	if err != nil {
 		cause, fix, _ := offered.lackOfIngress(d.text("ingress_class_name"))
 		_, answered := errors.AsType[*pingError](err)
-		d.say(finding.ErrorIf(answered || cause != ""), "ingress", "AWX runs, but the ping through its ingress fails %s", strings.TrimSuffix(err.Error()+"; "+cause, "; ")).
+		// From this machine, the fault may be on the way there.
+		d.say(finding.ErrorIf(answered && d.Relay != nil || cause != ""), "ingress", "AWX runs, but the ping through its ingress fails %s", strings.TrimSuffix(err.Error()+"; "+cause, "; ")).
 			Fix("%s", cmp.Or(fix, "check the ingress controller, and the way to its address"))
 		return
 	}

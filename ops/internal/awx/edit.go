@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/localfile"
 	"github.com/k3deck/k3deck/ops/internal/registry"
+	"github.com/k3deck/k3deck/ops/internal/secret"
 	"github.com/k3deck/k3deck/ops/internal/yamlfile"
 	"github.com/k3deck/k3deck/ops/report"
 )
@@ -77,7 +79,7 @@ func pinsOf(c *Check, findings finding.List) *Pins {
 		return i.pinned.Registry() == "quay.io" && pinOf(withDigest(i.pinned, "")) == report.PinFloating
 	}) {
 		findings.Add(report.Note, "pin-may-vanish", "", "Quay collects an image some time after its last tag has moved on, so a pin of a tag such as latest may vanish").
-			Fix("prefer a dated or numbered tag, and run `awx check` now and then")
+			Fix("prefer a dated or numbered tag, and run `k3deck awx check` now and then")
 	}
 	for _, f := range Evaluate(c.setup).findings {
 		if f, stands := pins.afterPinning(f); stands {
@@ -102,6 +104,10 @@ func (p *Pins) afterPinning(f report.Finding) (_ report.Finding, stands bool) {
 		return f, !mended(roleOperator)
 	case "operator-assumed":
 		f.Severity, f.Message = report.Warning, strings.Replace(f.Message, "the defaults shown are those of", "its defaults are left unpinned, as they may not be those of", 1)
+	case "not-read":
+		if strings.Contains(f.Message, "may set images too") {
+			f.Message += ", so only the images that are named here are pinned"
+		}
 	case "ignored-field":
 		if f.Severity = report.Warning; strings.Contains(f.Message, " is ignored without ") {
 			f.Fix = "a pin keeps what runs, and replaces the ignored value; to have that instead, first " + f.Fix
@@ -147,11 +153,23 @@ func (p *Pins) edit(paths map[*yamlfile.File]string) {
 	p.block(err)
 }
 
-// diffOf has no lines of context, as those may hold a password that nobody has announced.
+// secretValue also finds one that is too short to be masked wherever it stands.
+var secretValue = regexp.MustCompile(`(?i)((?:password|passwd|token)["']?[ \t]*[:=][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s!|>][^\s,}]*)`)
+
+// diffOf masks the secrets in the lines around a change, which nobody has announced.
 func diffOf(before, after *yamlfile.File) string {
-	text := string(before.Text())
-	diff, _ := udiff.ToUnified(before.Name, before.Name, text, udiff.Lines(text, string(after.Text())), 0) // the edits are of this text
-	return diff
+	var masker secret.Masker
+	for _, doc := range documents(before) {
+		content, _ := doc.Any().(map[string]any)
+		masker.Add(secretsIn(content)...)
+		for _, key := range doc.Get("data").Keys() {
+			if content["kind"] == "Secret" {
+				masker.Add(doc.Get("data", key).Text())
+			}
+		}
+	}
+	diff := udiff.Unified(before.Name, before.Name, string(before.Text()), string(after.Text()))
+	return secretValue.ReplaceAllString(masker.Clean(diff), "${1}"+secret.Mask)
 }
 
 func (i *image) edits() (edits []yamlfile.Edit) {

@@ -72,7 +72,8 @@ func (f Files) read(edited map[string][]byte) (r *reader, err error) {
 		seen[path], r.input = true, r.input+1
 	}
 	if r.setup.Empty() {
-		return r, fmt.Errorf("nothing of AWX is in %s; name an AWX object, the operator's kustomization, its chart's values or its HelmRelease (folders below a folder are not searched)", strings.Join(f.Paths, ", "))
+		return r, fmt.Errorf("nothing in %s decides an image of AWX's; name an AWX object, the operator's kustomization, its chart's values or its HelmRelease (folders below a folder are not searched)",
+			strings.Trim(strings.ReplaceAll(", "+strings.Join(f.Paths, ", ")+",", " -,", " "+stdinName+","), ", "))
 	}
 	r.bind()
 	return r, nil

@@ -32,6 +32,14 @@ func TestWhatFilesDeclare(t *testing.T) {
 		"the fork": {files: []string{"kustomization.yml", fork + "images: [{name: ghcr.io/ctrliq/ascender-operator, newTag: 2.19.6, digest: '" + digest + "'}]", "awx.yaml", header},
 			rows: []string{"app ghcr.io/ctrliq/ascender:25.4.0 tag", "redis ghcr.io/valkey-io/valkey:9-alpine floating", "init ghcr.io/ctrliq/ascender-ee:latest floating",
 				"job-ee ghcr.io/ctrliq/ascender-ee:latest", "operator ghcr.io/ctrliq/ascender-operator:2.19.6@D digest", "proxy quay.io/brancz/kube-rbac-proxy:v0.21.0 tag"}},
+		"the fork on latest, whatever its ref": {files: []string{"kustomization.yaml", fork, "awx.yaml", header},
+			rows: []string{"app  unknown"}, faults: "unknown-defaults@awx.yaml:1 operator-latest@kustomization.yaml:1"},
+		"the frozen operator on latest, at an older ref": {files: []string{"kustomization.yaml", strings.NewReplacer("ref=2.19.1", "ref=2.17.0", "newTag: 2.19.1", "newTag: latest").Replace(soundOperator), "awx.yaml", header},
+			rows: []string{"app quay.io/ansible/awx:24.6.1"}, faults: "operator-latest@kustomization.yaml:3"},
+		"an image of another release than the base": {files: []string{"kustomization.yaml", strings.Replace(soundOperator, "ref=2.19.1", "ref=2.17.0", 1), "awx.yaml", header},
+			rows: []string{"app quay.io/ansible/awx:24.6.1"}, faults: "operator-mismatch@kustomization.yaml:3"},
+		"one name in two namespaces": {files: []string{"kustomization.yaml", "resources: [awx.yaml]", "awx.yaml", header + "  namespace: a\n---\n" + header + "  namespace: b\nspec: {image: i}"},
+			faults: "broken-pair@awx.yaml:12"},
 		"the fork's number on the frozen base": {files: []string{"kustomization.yaml", strings.ReplaceAll(soundOperator, "2.19.1", "2.19.6"), "awx.yaml", header},
 			rows: []string{"app  unknown"}, faults: "unknown-defaults@awx.yaml:1 unknown-defaults@kustomization.yaml:1 wrong-operator@kustomization.yaml:1"},
 		"the fork's image entry on the frozen base": {files: []string{"kustomization.yaml", soundOperator + "  - {name: ghcr.io/ctrliq/ascender-operator, newTag: 2.19.6}", "awx.yaml", header},
@@ -43,7 +51,8 @@ func TestWhatFilesDeclare(t *testing.T) {
 		"a release that is not known": {files: []string{"kustomization.yaml", strings.Replace(fork, "2.19.6", "25.6.3", 1) + "images: [{name: ghcr.io/ctrliq/ascender-operator, newTag: 25.6.3}]",
 			"awx.yaml", awxWith("image: i, image_version: 25.6.3")},
 			rows: []string{"app i:25.6.3 tag", "postgres  unknown <- a default that is not known", "proxy  unknown"}, not: "postgresql", faults: "unknown-defaults@awx.yaml:1 unknown-defaults@kustomization.yaml:1"},
-		"loose manifests beside it, and a vault": {files: []string{"kustomization.yaml", strings.Replace(soundOperator, ", awx.yaml", "", 1), "loose.yml", header, "vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n00", "notes.txt", "{"},
+		"loose manifests beside it, and a vault": {files: []string{"kustomization.yaml", strings.Replace(soundOperator, ", awx.yaml", "", 1), "loose.yml", header, "vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n00", "notes.txt", "{",
+			"unused-patch.yaml", "{kind: Deployment, spec: {template: {spec: {containers: [{name: awx-manager}]}}}}"},
 			rows: []string{"app quay.io/ansible/awx:24.6.1 tag", "operator "}},
 		"an overlay with old-style patches and absent secrets": {files: []string{"base/kustomization.yaml", soundOperator, "base/awx.yaml", awxWith("image: i, image_version: '1.1'"),
 			"kustomization.yaml", "bases: [base]\nnamePrefix: p-\ncommonLabels: {a: b}\npatchesStrategicMerge: [patch.yaml]\nsecretGenerator: [{name: tls, files: [tls.key]}]\n" +
@@ -98,7 +107,7 @@ func TestBadFilesGiveTheirPlace(t *testing.T) {
 		"kustomization.yaml:1: kustomize cannot build it":              {"kustomization.yaml", soundOperator + "patches: [{patch: '{kind: Pod, apiVersion: v1, metadata: {name: x}}'}]", "awx.yaml", header},
 		"awx.yaml:5: the spec is not a mapping":                        {"awx.yaml", header + "spec: 3"},
 		"awx.yaml:1: no operator acts":                                 {"awx.yaml", "apiVersion: v1\nkind: AWX"},
-		"nothing of AWX":                                               {"other.yaml", "kind: Pod", "empty.yaml", ""},
+		"nothing in . decides":                                         {"other.yaml", "kind: Pod", "empty.yaml", ""},
 	} {
 		_, err := folder(t, files...).Read()
 		has(t, err, want)

@@ -38,7 +38,7 @@ var registeredEnvironment = regexp.MustCompile(`'name':\s*'(.*?)'\s*,\s*'image':
 
 // readSecrets reads the two that bear on images. A user who may not read Secrets does without.
 func (in *instance) readSecrets(ctx context.Context, client *kube.Client, masker *secret.Masker) error {
-	masker.Add(specSecrets(in.spec)...)
+	masker.Add(secretsIn(in.spec)...)
 	read := func(name string, take func(data map[string][]byte)) func() error {
 		return func() error {
 			found, err := kube.Get(ctx, client.Typed().CoreV1().Secrets(in.namespace).Get, name)

@@ -212,7 +212,7 @@ func (k *kustomization) documentsOf(manifest *unstructured.Unstructured, origin 
 			}
 			if file != k.parsed[origin] {
 				candidates = append(candidates, doc)
-			} else if len(name(doc)) > longest {
+			} else if len(name(doc)) > longest || len(name(doc)) == longest && doc.Get("metadata", "namespace").Text() == manifest.GetNamespace() {
 				docs[0], longest = doc, len(name(doc))
 			}
 		}
@@ -242,7 +242,7 @@ func (k *kustomization) placeImage(own *ownImage, stock string, base release) {
 	})
 	// The entry of a checkout's config/manager is the project's, and is left alone.
 	if entry.Get("name").Text() == "controller" {
-		entry = yamlfile.Node{}
+		own.at, own.source, entry = entry.Position(), "images in the project's kustomization", yamlfile.Node{}
 	}
 	switch {
 	case entry.Exists():

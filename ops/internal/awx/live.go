@@ -150,6 +150,7 @@ func (l *Live) addObject(manifest *unstructured.Unstructured) {
 	if done, _, _ := unstructured.NestedBool(manifest.Object, "status", "restoreComplete"); done || backedUp(manifest) {
 		return // its pod is history
 	}
+	o.version = kube.Text(manifest.Object, "status", "version")
 	if o.operator = l.operatorIn(o.namespace); o.operator == nil {
 		o.operator = &operator{}
 		o.add(&l.setup.findings, report.Error, "no-operator", "", "no operator runs in its namespace, and one watches only its own").Fix("install the operator in %s", o.namespace)

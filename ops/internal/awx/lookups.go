@@ -65,10 +65,10 @@ func (i *image) lookUp(ctx context.Context, client *registry.Client, platforms [
 	switch i.Moved = tagged.Digest != "" && tagged.Digest != manifest.Digest; {
 	case i.Moved && tagged.Index && !manifest.Index:
 		i.add(findings, report.Warning, "single-platform", "is pinned to one platform's manifest, while its tag has an index for several").
-			Fix("pin the index, %s, as `awx pin --update` does", tagged.Digest)
+			Fix("pin the index, %s, as `k3deck awx pin --update` does", tagged.Digest)
 	case i.Moved:
 		i.add(findings, report.Note, "tag-moved", "stays at %s, while the tag %s has moved to %s", short(ref.Digest), ref.Tag, short(tagged.Digest)).
-			Fix("`awx pin --update` follows it")
+			Fix("`k3deck awx pin --update` follows it")
 	}
 	return i.checkPlatforms(ctx, client, withDigest(ref, manifest.Digest), platforms, findings)
 }
@@ -103,7 +103,7 @@ func (c *Check) reportFailures(failures map[*image]error, otherwise string, find
 		case state == registry.Gone && ref.Repository == deadProxy: // said already
 		case state == registry.Gone && ref.Digest != "":
 			i.add(findings, report.Error, "image-gone", "%s is gone from its registry, so a node that lacks it cannot start the pod", short(ref.String())).
-				Fix("`awx pin --update` pins what the tag names now; registries collect what no tag names, so prefer a tag that stays")
+				Fix("`k3deck awx pin --update` pins what the tag names now; registries collect what no tag names, so prefer a tag that stays")
 		case state == registry.Gone:
 			i.add(findings, report.Error, "image-gone", "%s is gone from its registry, or was never there", ref).Fix("check the name and the tag")
 		case state == registry.Denied:

@@ -39,12 +39,13 @@ func (p *install) planOperator(ctx context.Context) (_ []run.Step, ok bool) {
 	}
 	step := run.Step{Name: "operator", Title: "Install the operator " + p.release.String(), Timeout: run.Unbounded,
 		Do: func(ctx context.Context, task *run.Task) error { return p.applyOperator(ctx, task, manifests) }}
-	sign := "+"
 	if live != nil {
-		step.Title, step.Disruptive, sign = "Apply the operator "+p.release.String(), true, " "
-	}
-	for _, manifest := range manifests {
-		fmt.Fprintf(&diff, "%s %s %s\n", sign, manifest.GetKind(), manifest.GetName())
+		step.Title, step.Disruptive = "Apply the operator "+p.release.String(), true
+		fmt.Fprintf(&diff, "  its %d objects, the CRDs among them, become those of this release; none is deleted\n", len(manifests))
+	} else {
+		for _, manifest := range manifests {
+			fmt.Fprintf(&diff, "+ %s %s\n", manifest.GetKind(), manifest.GetName())
+		}
 	}
 	step.Diff = diff.String()
 	return []run.Step{step}, true

@@ -45,9 +45,12 @@ func lastFailedTask(lines []string, masker *secret.Masker) (last failedTask) {
 		} else if strings.TrimSpace(line) == "...ignoring" {
 			last = before
 		} else if match := fatalLine.FindStringSubmatch(line); match != nil {
-			var result struct{ Msg, Stderr, Censored any }
+			var result struct{ Msg, Stderr, Censored, Attempts any }
 			_ = json.Unmarshal([]byte(match[1]), &result) // what is no JSON is shown as it is
 			cause := match[1]
+			if result.Attempts != nil {
+				cause = fmt.Sprintf("it gave up after %v tries", result.Attempts)
+			}
 			for _, part := range []any{result.Stderr, result.Msg} {
 				if text, _ := part.(string); text != "" {
 					cause = text

@@ -46,7 +46,7 @@ func (p *install) planPassword(ctx context.Context) ([]run.Step, error) {
 	case stored != nil:
 		if p.password != "" && p.password != string(stored.Data[passwordKey]) {
 			p.findings.Add(report.Warning, "awx-password", "", "admin_password differs from the Secret %s, which is left as it is: AWX takes the password only at its first start", name).
-				At(p.variable.Get("admin_password").Position()).Fix("change it in AWX, and then in that Secret; `awx password` prints the Secret's")
+				At(p.variable.Get("admin_password").Position()).Fix("change it in AWX, and then in that Secret; `k3deck awx password` prints the Secret's")
 		}
 		return nil, nil
 	case p.found != nil: // too late, and a new Secret would tell a lie
@@ -88,7 +88,9 @@ func (c Cluster) Login(ctx context.Context, live *Live, name string, w *Wanted) 
 	})
 	if len(all) == 0 {
 		return login, errors.New("the cluster has no AWX; set awx in the inventory, and apply")
-	} else if len(matches) != 1 {
+	} else if len(matches) == 0 {
+		return login, fmt.Errorf("there is no instance %q; the cluster has %s", name, strings.Join(all, ", "))
+	} else if len(matches) > 1 {
 		return login, fmt.Errorf("name one instance with --instance; the cluster has %s", strings.Join(all, ", "))
 	}
 	in := matches[0]

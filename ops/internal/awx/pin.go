@@ -3,6 +3,7 @@ package awx
 import (
 	"cmp"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ func (p pinning) decide(ctx context.Context, c *Check) finding.List {
 		if err := p.pin(ctx, i, findings); err != nil {
 			return err
 		}
+		if i.Role == roleApp {
+			i.guardVersion(findings)
+		}
 		if i.Role == rolePostgres || i.Role == roleBackup {
 			p.guardPostgres(ctx, i, findings)
 		}
@@ -45,9 +49,9 @@ func (p pinning) decide(ctx context.Context, c *Check) finding.List {
 // pinnable reports what has to be left as it is.
 func (i *image) pinnable(findings *finding.List) bool {
 	switch {
-	case i.operator.assumed && i.origin == byDefault: // said once, for the object
+	case (i.operator.assumed || i.operator.partlyRead) && i.origin == byDefault: // said once, for the object
 	case i.own != nil && i.own.write == nil && i.declared.Digest == "":
-		if !i.operator.assumed {
+		if !i.operator.assumed && !i.operator.partlyRead {
 			i.add(findings, report.Warning, "not-pinned", "is left, as this chart has no value for it").Fix("use the awx-operator chart 3.1.0 or newer")
 		}
 	case i.Role == roleOperator && i.onLatest() && !exactVersion.MatchString(i.operator.release().version):
@@ -94,6 +98,12 @@ func (p pinning) pin(ctx context.Context, i *image, findings *finding.List) erro
 	if p.applying && i.pinned.Digest != "" && sameImage(i.pinned.String(), inCluster.String()) {
 		return nil
 	}
+	if p.applying && i.declared.Digest != "" && i.declared.Digest == inCluster.Digest && i.declared.Tag != "" && i.declared.Tag != inCluster.Tag {
+		if tagged, err := p.client.Head(ctx, withDigest(i.pinned, "")); err == nil && tagged.Digest != i.pinned.Digest {
+			i.add(findings, report.Error, "stale-digest", "has the new tag %s and the digest that runs now, and a node goes by the digest alone", i.declared.Tag).
+				Fix("remove the digest, or run `k3deck awx pin --update`")
+		}
+	}
 	manifest, err := p.client.Head(ctx, i.pinned)
 	if err != nil && i.declared.Digest != "" && p.applying && registry.StateOf(err) != registry.Gone {
 		// The nodes may have a way or a login that this machine lacks.
@@ -104,6 +114,21 @@ func (p pinning) pin(ctx context.Context, i *image, findings *finding.List) erro
 	}
 	i.pinned.Digest = manifest.Digest
 	return i.checkPlatforms(ctx, p.client, i.pinned, p.platforms, findings)
+}
+
+// awxVersion matches the start of a tag that has AWX's own numbering, which a custom build need not.
+var awxVersion = regexp.MustCompile(`^[2-9]\d\.\d+\.\d+`)
+
+// guardVersion refuses an application that is older than the cluster's database.
+func (i *image) guardVersion(findings *finding.List) {
+	if i.inCluster == nil || i.inCluster.declared.Tag == i.pinned.Tag {
+		return
+	}
+	running := awxVersion.FindString(cmp.Or(i.inCluster.object.version, i.inCluster.declared.Tag))
+	if older(awxVersion.FindString(i.pinned.Tag), running) {
+		i.add(findings, report.Error, "awx-downgrade", "%s is older than the %s that has migrated the database, and AWX cannot go back", i.pinned.Tag, running).
+			Fix("keep the version, or restore an AWXBackup into a new instance")
+	}
 }
 
 // runningDigest is what all its pods run, if that can still be pulled, on every platform that the tag has. Otherwise it is empty.

@@ -113,6 +113,24 @@ func TestPinLeavesTheDefaultsOfAnOperatorThatIsOnlyAssumed(t *testing.T) {
 	same(t, r.read(t, files, "awx.yaml"), awxWith("redis_image: redis, redis_image_version: '7@<redis:7>'"))
 }
 
+func TestPinDoesNotOverrideValuesThatItHasNotRead(t *testing.T) {
+	for _, more := range []string{"  valuesFrom: [{kind: ConfigMap, name: more}]\n", "    operator-controller: {spec: {template: {spec: {containers: [{name: awx-manager}]}}}}\n"} {
+		pins := newRegistries().pin(t, folder(t, "r.yaml", releaseAt("3.2.1")+"      spec: {redis_image: redis, redis_image_version: '7'}\n"+more), false).Report
+		if has(t, pins.Findings, "only the images that are named here"); len(pins.Pins) != 1 {
+			t.Errorf("it pinned %v", pins.Pins)
+		}
+	}
+}
+
+func TestTheDiffShowsItsContextWithoutSecrets(t *testing.T) {
+	files := folder(t, "values.yaml", "AWX:\n  enabled: true\n  postgres: {password: abc}\n  spec:\n    secret_key_secret: named\n    extra_settings: [{setting: A_SECRET, value: hunter22}]\n"+
+		"    control_plane_ee_image: quay.io/ansible/awx-ee:latest\n  password: short\n")
+	diff := newRegistries().pin(t, files, false).Report.Files[0].Diff
+	if has(t, diff, "secret_key_secret: named", "password: ********"); strings.Contains(diff, "hunter22") || strings.Contains(diff, "short") {
+		t.Errorf("the diff:\n%s", diff)
+	}
+}
+
 func TestPinWritesAllOrNothing(t *testing.T) {
 	for want, c := range map[string]struct {
 		spec, more string

@@ -56,6 +56,9 @@ func ping(ctx context.Context, transport http.RoundTripper, address, host string
 	return answer.Version, nil
 }
 
+// errNoProxy is the API server's refusal, as AWX asks no login for a ping.
+var errNoProxy = errors.New("this user may not get services/proxy, so the Service was not pinged")
+
 // pingService goes through the API server, and so needs no way into the cluster's network.
 func (c Cluster) pingService(ctx context.Context, in *instance) (string, error) {
 	client, err := c.API.Pick(ctx)
@@ -63,8 +66,15 @@ func (c Cluster) pingService(ctx context.Context, in *instance) (string, error) 
 		return "", err
 	}
 	_, _, path := in.address()
-	config := client.Config()
-	return ping(ctx, config.Transport, fmt.Sprintf("%s/api/v1/namespaces/%s/services/%s-service:80/proxy%s%s", strings.TrimSuffix(config.Host, "/"), in.namespace, in.name, path, pingPath), "")
+	config, port := client.Config(), any(80)
+	if strings.EqualFold(in.text("service_type"), "LoadBalancer") && in.spec["loadbalancer_port"] != nil {
+		port = in.spec["loadbalancer_port"]
+	}
+	version, err := ping(ctx, config.Transport, fmt.Sprintf("%s/api/v1/namespaces/%s/services/%s-service:%v/proxy%s%s", strings.TrimSuffix(config.Host, "/"), in.namespace, in.name, port, path, pingPath), "")
+	if refused, ok := errors.AsType[*pingError](err); ok && refused.status == http.StatusForbidden {
+		return "", errNoProxy
+	}
+	return version, err
 }
 
 // ingressAddress is the controller's, or else a node's, as one on the host's network may publish none.

@@ -6,16 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/k3deck/k3deck/ops/internal/finding"
-	"github.com/k3deck/k3deck/ops/internal/helm"
-	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/registry"
 	"github.com/k3deck/k3deck/ops/internal/run"
@@ -51,6 +47,8 @@ type install struct {
 	found    *instance
 	// manifest is the object with every image pinned.
 	manifest *unstructured.Unstructured
+	// changed lists the keys of the spec that this run changes.
+	changed []string
 	// edited is the object's resourceVersion after this run's edit. Until that changes, its conditions are about the spec before.
 	edited string
 }
@@ -66,6 +64,9 @@ func (c Cluster) resolve(ctx context.Context, w *Wanted, live *Live, platforms [
 	setup := w.Setup(live)
 	if choices.DropUnlisted {
 		setup = w.Setup(nil)
+	}
+	if live != nil {
+		c.readDatabase(ctx, setup.objects[0], live)
 	}
 	p = &install{Cluster: c, Wanted: w, choices: choices, findings: findings, live: live, check: Compare(setup, live), declared: setup.objects[0]}
 	p.found = live.find(p.declared)
@@ -97,6 +98,17 @@ func (c Cluster) resolve(ctx context.Context, w *Wanted, live *Live, platforms [
 		p.declared.add(findings, report.Error, "awx-spec", "", "the spec cannot be sent: %v", err)
 	}
 	return p, err == nil
+}
+
+// readDatabase tells from its Secret whether a database that the cluster's object does not have yet is external. If it cannot, the preflight says so.
+func (c Cluster) readDatabase(ctx context.Context, o *object, live *Live) {
+	named := o.text("postgres_configuration_secret")
+	if in := live.find(o); in != nil && (named == "" || named == in.text("postgres_configuration_secret")) {
+		return
+	}
+	if found, _ := c.secret(ctx, o.namespace, cmp.Or(named, o.name+"-postgres-configuration")); found != nil {
+		o.externalDatabase = new(string(found.Data["type"]) != "managed")
+	}
 }
 
 // pinned is zero for a role that does not run.
@@ -154,7 +166,7 @@ func (c Cluster) Plan(ctx context.Context, w *Wanted, choices Choices, findings 
 	}
 	if manager := live.managerOf(w); manager != "" {
 		findings.Add(report.Warning, "awx-managed", "", "%s manages AWX in %s, so it is left alone", manager, w.namespace).At(w.variable.Position()).
-			Fix("change it through %s; `awx export` and `awx pin -f` write the files", manager)
+			Fix("change it through %s; `k3deck awx export` and `k3deck awx pin -f` write the files", manager)
 		return planned
 	}
 	p, ok := c.resolve(ctx, w, live, Platforms(nodes), choices, findings)
@@ -182,30 +194,6 @@ func (c Cluster) nodes(ctx context.Context) (nodes kube.Nodes, err error) {
 	return nodes, err
 }
 
-// managerOf names a controller that would undo k3deck's changes, or is empty.
-func (l *Live) managerOf(w *Wanted) string {
-	var objects []metav1.Object
-	if in := l.find(&object{kind: "AWX", namespace: w.namespace, name: w.name}); in != nil {
-		objects = append(objects, in.manifest)
-	}
-	if o := l.operatorIn(w.namespace); o != nil {
-		objects = append(objects, l.deployments[o])
-	}
-	for _, object := range objects {
-		switch labels, annotations := object.GetLabels(), object.GetAnnotations(); {
-		case labels["kustomize.toolkit.fluxcd.io/name"] != "" || labels["helm.toolkit.fluxcd.io/name"] != "":
-			return "Flux"
-		case annotations["argocd.argoproj.io/tracking-id"] != "" || labels["argocd.argoproj.io/instance"] != "":
-			return "Argo CD"
-		case annotations["meta.helm.sh/release-name"] != "":
-			return "Helm"
-		case labels["olm.owner"] != "":
-			return "OLM"
-		}
-	}
-	return ""
-}
-
 func (p *install) steps(ctx context.Context, nodes kube.Nodes) (steps []run.Step, err error) {
 	operatorSteps, ok := p.planOperator(ctx)
 	if !ok {
@@ -225,12 +213,16 @@ func (p *install) steps(ctx context.Context, nodes kube.Nodes) (steps []run.Step
 	if err != nil {
 		return nil, err
 	}
-	p.guard(len(edit) > 0 && edit[0].Disruptive)
+	p.guard()
 	if len(operatorSteps) > 0 || p.live.pendingOperator(p.namespace) != "" {
 		operatorSteps = append(operatorSteps, p.await("operator-ready", "Wait for the operator", func(live *Live, _ *instance) string { return live.pendingOperator(p.namespace) }))
 	}
 	// An operator backs up what it made itself.
-	if backup := p.planBackup(); p.live.operatorIn(p.namespace) != nil {
+	backup, err := p.planBackup(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if p.live.operatorIn(p.namespace) != nil {
 		steps = slices.Concat(needs, backup, operatorSteps, password, edit)
 	} else {
 		steps = slices.Concat(needs, operatorSteps, backup, password, edit)
@@ -239,93 +231,4 @@ func (p *install) steps(ctx context.Context, nodes kube.Nodes) (steps []run.Step
 		steps = append(steps, p.waits()...)
 	}
 	return steps, nil
-}
-
-// guard refuses what the operator would silently not do, or could not undo, and notes what is left as it is.
-func (p *install) guard(specChanges bool) {
-	for _, other := range p.live.instances {
-		if _, ours := other.manifest.GetAnnotations()[keptMark]; ours && other != p.found {
-			other.add(p.findings, report.Note, "awx-unlisted", "", "k3deck installed it, and the inventory no longer names it, so it is left alone").
-				Fix("a new name or namespace makes a new, empty instance")
-		}
-	}
-	if p.found == nil {
-		return
-	}
-	if len(p.declared.kept) > 0 {
-		p.declared.add(p.findings, report.Note, "awx-kept", "", "the cluster's object names %s, and the inventory does not, so that is kept", strings.Join(p.declared.kept, ", ")).
-			Fix("`awx pin --write` records them").Offer(k3s.DropUnlisted)
-	}
-	app, running := p.pinned(roleApp), p.found.status("version")
-	if was := p.inCluster(roleApp); was.Repository != "" && was.SameRepository(app) && was.Tag != app.Tag && exactVersion.MatchString(app.Tag) && older(app.Tag, cmp.Or(running, was.Tag)) {
-		p.declared.add(p.findings, report.Error, "awx-downgrade", "image_version", "%s is older than the %s that has migrated the database, and AWX cannot go back", app.Tag, cmp.Or(running, was.Tag)).
-			Fix("keep the version, or restore an AWXBackup into a new instance")
-	}
-	if frozen := p.declared.off("auto_upgrade") || p.found.off("auto_upgrade") && !p.declared.on("auto_upgrade"); frozen && specChanges && p.found.deployment("web") != nil {
-		p.declared.add(p.findings, report.Error, "auto-upgrade-off", "auto_upgrade", "with auto_upgrade off, the operator would ignore this change").Fix("set spec.auto_upgrade: true for this run")
-	}
-}
-
-// inCluster is zero if the cluster has no such image.
-func (p *install) inCluster(role string) registry.Ref {
-	if i := first(p.check.images, func(i *image) bool { return i.Role == role }); i != nil && i.inCluster != nil {
-		return i.inCluster.declared
-	}
-	return registry.Ref{}
-}
-
-func (p *install) planObject(ctx context.Context, operatorChanges bool) ([]run.Step, error) {
-	var before map[string]any
-	after := p.manifest
-	if p.found != nil {
-		if before = p.found.spec; p.found.kind != "AWX" {
-			return nil, fmt.Errorf("the cluster has it as the kind %s, and k3deck installs only the kind AWX; check and pin its files with -f", p.found.kind)
-		}
-	}
-	if p.found != nil || !operatorChanges { // the CRD is there
-		err := p.API(ctx, func(client *kube.Client) (err error) {
-			after, err = client.Apply(ctx, instances, p.manifest, true)
-			return err
-		})
-		if err != nil && !operatorChanges {
-			return nil, fmt.Errorf("the API server refuses it: %w", err)
-		} else if err != nil { // it was checked against the CRD that is to come
-			after = &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any(helm.Values(before).Merge(objectOf(p.manifest).spec))}}
-		}
-	}
-	step := run.Step{Name: "instance", Title: "Create the instance " + p.declared.id(), Do: p.applyObject}
-	if p.found == nil {
-		step.Diff = helm.DiffValues("spec", nil, objectOf(p.manifest).spec, p.Cluster.Secrets)
-		return []run.Step{step}, nil
-	}
-	step.Title, step.Diff = "Change the instance "+p.declared.id(), helm.DiffValues("spec", before, objectOf(after).spec, p.Cluster.Secrets)
-	if step.Disruptive = !reflect.DeepEqual(before, objectOf(after).spec); !step.Disruptive {
-		// Without its mark, k3deck would later take its own pins for somebody else's choice.
-		if mark, marked := p.found.manifest.GetAnnotations()[keptMark]; marked && mark == p.manifest.GetAnnotations()[keptMark] {
-			return nil, nil
-		}
-		step.Title = "Mark the instance " + p.declared.id() + " as the inventory's"
-	}
-	return []run.Step{step}, nil
-}
-
-func (p *install) applyObject(ctx context.Context, _ *run.Task) error {
-	var now *unstructured.Unstructured
-	err := p.API(ctx, func(client *kube.Client) (err error) {
-		now, err = client.Object(ctx, instances, p.namespace, p.name)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	if (now == nil) != (p.found == nil) || now != nil && (now.GetUID() != p.found.manifest.GetUID() || now.GetGeneration() != p.found.manifest.GetGeneration()) {
-		return fmt.Errorf("%s has changed since the plan was made; plan again", p.declared.id())
-	}
-	return p.API(ctx, func(client *kube.Client) error {
-		applied, err := client.Apply(ctx, instances, p.manifest, false)
-		if err == nil && (now == nil || applied.GetGeneration() != now.GetGeneration()) {
-			p.edited = applied.GetResourceVersion()
-		}
-		return err
-	})
 }

@@ -52,6 +52,11 @@ func (p pinning) major(ctx context.Context, ref registry.Ref) (int, error) {
 	return 0, cmp.Or(err, errors.New("neither its name nor its environment says"))
 }
 
+const (
+	outage   = "applying that to a running AWX means an outage: the operator stops web and task, and restarts PostgreSQL"
+	whenIdle = "apply it when no job runs"
+)
+
 // guardPostgres warns of the outage that any new reference brings, and refuses another major version.
 func (p pinning) guardPostgres(ctx context.Context, i *image, findings *finding.List) {
 	from := i.declared
@@ -66,8 +71,7 @@ func (p pinning) guardPostgres(ctx context.Context, i *image, findings *finding.
 		return
 	}
 	if i.Role == rolePostgres && (!p.applying || i.inCluster != nil) {
-		i.add(findings, report.Warning, "postgres-outage", "changes, and with any change to it the operator stops web and task, and restarts PostgreSQL: AWX is down meanwhile").
-			Fix("do it when no job runs")
+		i.add(findings, report.Warning, "postgres-outage", "changes, and %s", outage).Fix(whenIdle)
 	}
 	if from.Digest != "" && from.Digest == i.pinned.Digest {
 		return

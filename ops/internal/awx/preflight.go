@@ -46,27 +46,54 @@ func (c Cluster) readOffer(ctx context.Context) (o offer, err error) {
 	return o, err
 }
 
-// lackOfStorage says why a claim of the class, or of none, would stay Pending. It is empty if it would not.
-func (o offer) lackOfStorage(class string) (cause, fix string) {
-	if o.storage == nil || o.volumes == nil || slices.ContainsFunc(o.volumes.Items, func(v corev1.PersistentVolume) bool {
-		return v.Spec.StorageClassName == class && v.Status.Phase == corev1.VolumeAvailable
+// class is the one that a claim gets which names that one, or none. It may be nil.
+func (o offer) class(name string) *storagev1.StorageClass {
+	for i, class := range cmp.Or(o.storage, &storagev1.StorageClassList{}).Items {
+		isDefault := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" || class.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
+		if class.Name == name || name == "" && isDefault {
+			return &o.storage.Items[i]
+		}
+	}
+	return nil
+}
+
+// lackOfStorage says why a claim of the class, or of none, would stay Pending. It is empty if it would not. field is where the class is named.
+func (o offer) lackOfStorage(name, field string) (cause, fix string) {
+	class := o.class(name)
+	if o.storage == nil || o.volumes == nil || class != nil && class.Provisioner != "kubernetes.io/no-provisioner" || slices.ContainsFunc(o.volumes.Items, func(v corev1.PersistentVolume) bool {
+		return (v.Spec.StorageClassName == name || class != nil && v.Spec.StorageClassName == class.Name) && v.Status.Phase == corev1.VolumeAvailable
 	}) {
 		return "", ""
 	}
 	var names []string
 	for _, offered := range o.storage.Items {
-		isDefault := offered.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" || offered.Annotations["storageclass.beta.kubernetes.io/is-default-class"] == "true"
-		if names = append(names, offered.Name); offered.Name == class || class == "" && isDefault {
-			return "", ""
-		}
+		names = append(names, offered.Name)
 	}
-	if cause = "the cluster has no default storage class"; class != "" {
-		cause = "the cluster has no storage class " + class
+	switch fix = "name a class in " + field + ", or make one the default; there are " + strings.Join(names, ", "); {
+	case class != nil:
+		return "the storage class " + class.Name + " makes no volumes, and has none free", "make a PersistentVolume for it"
+	case len(names) == 0:
+		fix = "install a storage provisioner; k3s has one unless local-storage is disabled"
 	}
-	if len(names) == 0 {
-		return cause, "install a storage provisioner; k3s has one unless local-storage is disabled"
+	if name != "" {
+		return "the cluster has no storage class " + name, fix
 	}
-	return cause, "make one the default, or name it in storage_class (the spec's postgres_storage_class); there are " + strings.Join(names, ", ")
+	return "the cluster has no default storage class", fix
+}
+
+const postgresClass = "storage_class (the spec's postgres_storage_class)"
+
+// lackForProjects is likewise for the claim that projects_persistence makes.
+func (o offer) lackForProjects(spec *object) (cause, fix string) {
+	name := spec.text("projects_storage_class")
+	if class := o.class(name); class != nil && class.Provisioner == "rancher.io/local-path" && cmp.Or(spec.text("projects_storage_access_mode"), "ReadWriteMany") == "ReadWriteMany" {
+		return "it is ReadWriteMany, which " + class.Name + " does not offer", "set projects_storage_access_mode: ReadWriteOnce"
+	}
+	return o.lackOfStorage(name, "projects_storage_class")
+}
+
+func classOf(claim *corev1.PersistentVolumeClaim) string {
+	return *cmp.Or(claim.Spec.StorageClassName, new(""))
 }
 
 // lackOfIngress is likewise for an Ingress. sure is false where a controller may take it all the same.
@@ -91,25 +118,52 @@ func (o offer) lackOfIngress(class string) (cause, fix string, sure bool) {
 }
 
 // lacks reports what would keep the instance from starting, or from being reached.
-func (p *install) lacks(o offer) (findings finding.List) {
-	// An external database needs no volume, but the Secret that would say so may be yet to come.
-	if p.declared.runs(rolePostgres) && !p.hasVolume() {
-		sure := p.declared.externalDatabase != nil || p.declared.text("postgres_configuration_secret") == ""
-		if cause, fix := o.lackOfStorage(p.declared.text("postgres_storage_class")); cause != "" {
-			p.declared.add(&findings, finding.ErrorIf(sure), "awx-storage", "postgres_storage_class", "%s, so PostgreSQL would stay Pending", cause).Fix("%s", fix)
+func (p *install) lacks(ctx context.Context) (findings finding.List, err error) {
+	o, err := p.readOffer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The operator passes over each of these in silence, and makes an empty database, or a key that opens nothing.
+	complete := true
+	for _, key := range []string{"postgres_configuration_secret", "secret_key_secret"} {
+		if name := p.declared.text(key); name != "" {
+			found, err := p.secret(ctx, p.namespace, name)
+			if err != nil {
+				return nil, err
+			} else if found == nil {
+				complete = false
+				p.declared.add(&findings, finding.ErrorIf(p.found == nil || slices.Contains(p.changed, key)), "awx-secret", key,
+					"the Secret %s of %s is not in %s, and the operator would pass over it in silence", name, key, p.namespace).Fix("make it first")
+			}
 		}
+	}
+	if cause, fix := o.lackOfStorage(p.declared.text("postgres_storage_class"), postgresClass); cause != "" && p.declared.runs(rolePostgres) && p.databaseClaim() == nil {
+		sure := complete && (p.declared.externalDatabase != nil || p.declared.text("postgres_configuration_secret") == "")
+		p.declared.add(&findings, finding.ErrorIf(sure), "awx-storage", "postgres_storage_class", "%s, so PostgreSQL would stay Pending", cause).Fix("%s", fix)
+	}
+	if cause, fix := o.lackForProjects(p.declared); cause != "" && p.declared.on("projects_persistence") && p.declared.text("projects_existing_claim") == "" &&
+		p.boundClaim(func(name string) bool { return name == p.name+"-projects-claim" }) == nil {
+		p.declared.add(&findings, report.Error, "awx-projects", "projects_persistence", "the claim for projects would stay Pending, and web and task with it: %s", cause).Fix("%s", fix)
 	}
 	if cause, fix, sure := o.lackOfIngress(p.declared.text("ingress_class_name")); cause != "" && p.declared.hasIngress() {
 		p.declared.add(&findings, finding.ErrorIf(sure && (p.found == nil || p.found.ingress() == nil)), "awx-ingress", "ingress_class_name", "%s", cause).Fix("%s", fix)
 	}
-	return findings
+	return findings, nil
 }
 
-func (p *install) hasVolume() bool {
-	ns := cmp.Or(p.live.namespaces[p.namespace], &namespace{})
-	return slices.ContainsFunc(ns.claims, func(claim corev1.PersistentVolumeClaim) bool {
-		return isDatabaseClaim(claim.Name, p.name) && claim.Status.Phase == corev1.ClaimBound
-	})
+// boundClaim may be nil.
+func (p *install) boundClaim(named func(string) bool) *corev1.PersistentVolumeClaim {
+	claims := cmp.Or(p.live.namespaces[p.namespace], &namespace{}).claims
+	for i := len(claims) - 1; i >= 0; i-- { // by name, the newest PostgreSQL's is the last
+		if named(claims[i].Name) && claims[i].Status.Phase == corev1.ClaimBound {
+			return &claims[i]
+		}
+	}
+	return nil
+}
+
+func (p *install) databaseClaim() *corev1.PersistentVolumeClaim {
+	return p.boundClaim(func(name string) bool { return isDatabaseClaim(name, p.name) })
 }
 
 func isDatabaseClaim(claim, instance string) bool {
@@ -118,14 +172,10 @@ func isDatabaseClaim(claim, instance string) bool {
 
 // preflight blocks the plan, or where an earlier stage may bring what is lacking, returns a step that waits for it.
 func (p *install) preflight(ctx context.Context, nodes kube.Nodes) ([]run.Step, error) {
-	offered, err := p.readOffer(ctx)
-	if err != nil {
+	lacks, err := p.lacks(ctx)
+	if err := cmp.Or(err, p.checkMemory(ctx, nodes), p.checkCertificate(ctx, p.declared, p.findings)); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(p.checkMemory(ctx, nodes), p.checkCertificate(ctx, p.declared, p.findings)); err != nil {
-		return nil, err
-	}
-	lacks := p.lacks(offered)
 	if !p.choices.AfterOthers || !report.Blocked(lacks) {
 		*p.findings = append(*p.findings, lacks...)
 		return nil, nil
@@ -134,10 +184,10 @@ func (p *install) preflight(ctx context.Context, nodes kube.Nodes) ([]run.Step, 
 		f.Severity, f.Fix = report.Warning, "an earlier step may bring it; if not, "+f.Fix
 		*p.findings = append(*p.findings, f)
 	}
-	return []run.Step{{Name: "preflight", Title: "Wait for storage and ingress", Timeout: run.Unbounded, Do: func(ctx context.Context, task *run.Task) error {
+	return []run.Step{{Name: "preflight", Title: "Wait for what AWX needs", Timeout: run.Unbounded, Do: func(ctx context.Context, task *run.Task) error {
 		return task.Await(ctx, min(offerTimeout, p.timeout), func(ctx context.Context) (string, error) {
-			offered, err := p.readOffer(ctx)
-			if f := first(p.lacks(offered), func(f report.Finding) bool { return f.Severity == report.Error }); f.ID != "" {
+			lacks, err := p.lacks(ctx)
+			if f := first(lacks, func(f report.Finding) bool { return f.Severity == report.Error }); f.ID != "" {
 				return "what AWX needs (" + f.Message + "; " + f.Fix + ")", err
 			}
 			return "", err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/finding"
@@ -92,7 +93,10 @@ func (i *image) title() string {
 	if i.Name != "" {
 		return fmt.Sprintf("%s: the %s image %q", i.Instance, i.Role, i.Name)
 	}
-	return fmt.Sprintf("%s: the %s image", cmp.Or(i.Instance, "the operator"), i.Role)
+	if i.own != nil {
+		return strings.TrimSuffix("the "+i.Role+" image in "+i.Instance, " in ")
+	}
+	return fmt.Sprintf("%s: the %s image", i.Instance, i.Role)
 }
 
 func (i *image) add(findings *finding.List, severity report.Severity, id, format string, args ...any) finding.Added {

@@ -53,19 +53,27 @@ type operator struct {
 	at   inventory.Position
 	// assumed is set where nothing says which operator it is.
 	assumed bool
+	// partlyRead is set where values that were not read may set any image that seems a default.
+	partlyRead bool
+	// ours is set for the inventory's, whose base is what apply installs.
+	ours bool
 	// input numbers the file or folder that it came from.
 	input int
 }
 
-// release goes by the image, which holds the rules. If that names no version, it goes by the manifests.
+// release goes by the image, which holds the rules. If that has only a digest, it goes by the manifests.
 func (o *operator) release() release {
-	if o.manager == nil {
+	if o.manager == nil || o.manager.text == "" {
 		return o.base
 	}
 	ref, _ := registry.Parse(o.manager.text)
 	r := release{cmp.Or(projectOf(ref.Repository), o.base.project), ref.Tag}
-	if (ref.Tag == "" || ref.Tag == "latest") && r.project == o.base.project && o.base.version != "" {
+	switch {
+	case r.project != o.base.project:
+	case ref.Tag == "" && ref.Digest != "":
 		r.version = o.base.version
+	case r.project == ansible && cmp.Or(ref.Tag, "latest") == "latest": // it is frozen, while the fork's latest may be any release
+		r.version = projects[ansible].newest
 	}
 	return r
 }
@@ -87,6 +95,8 @@ type object struct {
 	externalDatabase *bool
 	// rendered stands in for defaults that are not known.
 	rendered *defaults
+	// version is the one that the cluster's database has been migrated to.
+	version  string
 	operator *operator
 	input    int
 }
@@ -152,7 +162,7 @@ func operatorOf(manifest *unstructured.Unstructured) *operator {
 			}
 		}
 	}
-	if manifest.GetKind() != "Deployment" || o.manager == nil {
+	if manifest.GetKind() != "Deployment" || o.manager == nil || o.manager.text == "" { // with no image it is a patch
 		return nil
 	}
 	return o

@@ -76,8 +76,11 @@ func (p *install) pending(in *instance) string {
 	return cmp.Or(in.pending(images), in.pendingEnvironments(environments))
 }
 
-// runEnded holds once the operator has succeeded since this run's edit.
+// runEnded holds once the operator has succeeded since this run's edit, and a new operator has been at work.
 func (p *install) runEnded(in *instance) bool {
+	if web := in.deployment("web"); p.outgoing() != "" && (web == nil || web.Labels[versionLabel] == p.outgoing()) {
+		return false
+	}
 	return in.reconciled() && in.manifest.GetResourceVersion() != p.edited
 }
 
@@ -107,20 +110,30 @@ func (p *install) pendingPing(ctx context.Context, task *run.Task, in *instance)
 		return ""
 	}
 	version, err := p.pingService(ctx, in)
-	if err != nil {
+	var unasked []string
+	if errors.Is(err, errNoProxy) {
+		version, unasked = in.version, append(unasked, err.Error())
+	} else if err != nil {
 		return "AWX to answer (" + err.Error() + ")"
 	}
+	answered := err == nil
 	if in.hasIngress() {
 		address, err := p.ingressAddress(ctx, in)
 		if err == nil {
 			err = p.pingIngress(ctx, in, address, true)
 		}
-		if _, answered := errors.AsType[*pingError](err); err != nil && !answered && p.Relay == nil && address != "" {
-			task.Logf("warning: this machine cannot reach the ingress, so only the Service was pinged: %v", err)
+		if _, refused := errors.AsType[*pingError](err); err != nil && !refused && p.Relay == nil && address != "" {
+			unasked = append(unasked, "this machine cannot reach the ingress "+err.Error())
 		} else if err != nil {
 			return "the ingress (" + err.Error() + ")"
 		}
+		answered = answered || err == nil
 	}
-	task.Logf("AWX %s answers at %s; `%s` prints the admin password", version, cmp.Or(in.url(), "its Service, "+in.name+"-service"), p.Command("awx password"))
+	for _, warning := range unasked {
+		task.Log("warning: " + warning)
+	}
+	if answered {
+		task.Logf("AWX %s answers at %s; `%s` prints the admin password", version, cmp.Or(in.url(), "its Service, "+in.name+"-service"), p.Command("awx password"))
+	}
 	return ""
 }

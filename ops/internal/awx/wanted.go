@@ -24,8 +24,8 @@ const Variable = "awx"
 
 const (
 	defaultTimeout = 15 * time.Minute
-	// The longest of the operator's names, a pod's revision label for PostgreSQL, must fit in 63 characters.
-	maxNameLength = 40
+	// The longest of the operator's names, the volume NAME-application-credentials, must fit in 63 characters.
+	maxNameLength = 39
 )
 
 // Wanted is the inventory's AWX.
@@ -140,13 +140,12 @@ func (w *Wanted) Secrets() []string {
 		return nil
 	}
 	_, signature, _ := strings.Cut(w.source, "?")
-	return append(specSecrets(w.spec), w.password, signature)
+	return append(secretsIn(w.spec), w.password, signature)
 }
 
-func specSecrets(spec map[string]any) []string {
-	values := maps.Clone(spec)
-	maps.DeleteFunc(values, func(key string, _ any) bool { return strings.HasSuffix(key, "_secret") }) // these only name one
-	return helm.Values(values).Secrets()
+// secretsIn goes by the keys. One of the operator's that ends in _secret only names a Secret.
+func secretsIn(tree map[string]any) []string {
+	return helm.Values(tree).Keep(func(path string) bool { return !strings.HasSuffix(path, "_secret") }).Secrets()
 }
 
 // Namespace is the operator's and the instance's.
@@ -159,9 +158,9 @@ func (w *Wanted) Setup(live *Live) *Setup {
 		if given.text != "" {
 			return &ownImage{setting: given, source: Variable + "." + key}
 		}
-		return &ownImage{setting: setting{fallback, at}, source: "default of " + w.release.String()}
+		return &ownImage{setting: setting{fallback, at}, source: "k3deck's default for " + w.release.String()}
 	}
-	op := &operator{namespace: w.namespace, base: w.release, at: w.variable.Get("operator_version").Position(),
+	op := &operator{namespace: w.namespace, base: w.release, ours: true, at: w.variable.Get("operator_version").Position(),
 		manager: own("operator_image", w.manager, stock.image+":"+w.release.version),
 		proxy:   own("proxy_image", w.proxy, strings.Replace(stock.proxy, deadProxy, liveProxy, 1))}
 	o := &object{kind: "AWX", namespace: w.namespace, name: w.name, spec: maps.Clone(w.spec), at: at, prefix: Variable + ".spec.", operator: op, places: map[string]inventory.Position{}}
