@@ -52,7 +52,7 @@ func Headings(look widget.Look, instances []report.AWXInstance, width int) []str
 
 // Brief is an image in a few lines: its reference, its findings, and where it comes from.
 func Brief(look widget.Look, check report.AWX, image report.AWXImage, width int) []string {
-	findings := findingsOn(image, check.Findings)
+	findings := slices.Clone(image.Findings)
 	for i := range findings {
 		findings[i].File, findings[i].Line = "", 0 // the source has them
 	}
@@ -125,17 +125,5 @@ func Details(look widget.Look, check report.AWX, image report.AWXImage, width in
 			line("On nodes", image.RunningDigests...), field(look, "Drift", image.Drift, look.Warning, width)),
 		slices.Concat([]string{look.Muted(look.Fit("Registry", labelWidth)) + answer}, line("Tag is now", image.TagDigest),
 			line("Platforms", strings.Join(image.Platforms, ", "))),
-		widget.Findings(look, findingsOn(image, check.Findings), nil, width))
-}
-
-// findingsOn keeps the findings that open with the image's name.
-func findingsOn(image report.AWXImage, findings []report.Finding) []report.Finding {
-	name := fmt.Sprintf("%s: the %s image ", image.Instance, image.Role)
-	if image.Name != "" {
-		name += fmt.Sprintf("%q ", image.Name)
-	}
-	return slices.DeleteFunc(slices.Clone(findings), func(finding report.Finding) bool {
-		rest, named := strings.CutPrefix(strings.TrimPrefix(finding.Message, "in the cluster, "), name)
-		return !named || strings.HasPrefix(rest, `"`) // that of another job image
-	})
+		widget.Findings(look, image.Findings, nil, width))
 }
