@@ -43,7 +43,7 @@ func TestAWXIsPinnedOnlyWhenConfirmedAndThenApplied(t *testing.T) {
 	d.press("esc", "esc", "p")
 	d.await("9 images", "the postgres image", "+ redis_image: docker.io/redis", "enter write")
 	d.press("G", "enter")
-	d.expect("File inventory/test/group_vars/all.yaml", "AWX is down meanwhile", "(y/N)")
+	d.expect("File inventory/test/group_vars/all.yaml", "means an outage", "(y/N)")
 	d.press("enter")
 	edited := d.expectPins(file, 0) + "# edited meanwhile\n"
 	if err := os.WriteFile(file, []byte(edited), 0o600); err != nil {

@@ -3,7 +3,6 @@ package awx
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 

@@ -34,6 +34,7 @@ func TestSeveralAWXsKeepTheirImagesAndFindingsApart(t *testing.T) {
 			{Severity: report.Error, Message: `b/awx: the job-ee image "one" is gone`},
 		},
 	}
+	check.Images[1].Findings, check.Images[2].Findings = check.Findings[1:], check.Findings[:1]
 	say := func() {
 		update(check)
 		b.send(<-b.messages)
