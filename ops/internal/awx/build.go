@@ -80,7 +80,7 @@ func (b *buildFS) prepare(path string, data []byte) ([]byte, error) {
 	// Deprecated fields take their new form, as each would print a warning.
 	k.FixKustomization()
 	var patches []types.Patch
-	for _, patch := range k.PatchesStrategicMerge {
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // it is the deprecated field that is read
 		if strings.Contains(string(patch), "\n") {
 			patches = append(patches, types.Patch{Patch: string(patch)})
 		} else {

@@ -86,7 +86,7 @@ func TestTheOtherImagesAndTheFieldsThatMislead(t *testing.T) {
 		{"image: i, image_version: '1.2'", "", roleControlPlane, "control-plane-ee quay.io/ansible/awx-ee:24.6.1 tag" + stock, "", ""},
 		{"", "{name: DEFAULT_AWX_VERSION, value: 24.5.0}", roleInit, "init quay.io/ansible/awx-ee:24.5.0 tag" + stock, "", ""},
 		{"redis_image: i, redis_image_version: 7", "", roleRedis, "redis  invalid <- spec.redis_image_version", "not-text@awx.yaml:5", "in quotes"},
-		{"postgres_image_verison: '1'", "", rolePostgres, postgres, ignored, "did you mean postgres_image_version?"},
+		{"postgres_imagee_version: '1'", "", rolePostgres, postgres, ignored, "did you mean postgres_image_version?"},
 		{"postgres_image: postgres, postgres_image_version: '16.4'", "", rolePostgres, "postgres postgres:16.4 tag <- spec.postgres_image + postgres_image_version", "postgres-major@awx.yaml:5", "made for 15"},
 		{"auto_upgrade: false", "", roleApp, app, "auto-upgrade-off@awx.yaml:5", ""},
 	} {
