@@ -8,6 +8,7 @@ import (
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/awx"
 	"github.com/k3deck/k3deck/ops/internal/cilium"
+	"github.com/k3deck/k3deck/ops/internal/flux"
 	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/internal/run"
 	"github.com/k3deck/k3deck/ops/report"
@@ -20,6 +21,7 @@ type addOns struct {
 	// hasHelm is set for an empty list too, so that releases that have left it are noticed.
 	hasHelm bool
 	awx     *awx.Wanted
+	flux    *flux.Wanted
 }
 
 func (s *Session) decodeCilium(cluster *inventory.Cluster) (cilium.Wanted, error) {
@@ -53,18 +55,21 @@ func (s *Session) decodeAddOns(ctx context.Context, t *target, request ApplyRequ
 	if err == nil && request.runs(awx.Stage) {
 		wanted.awx, err = withFacts(ctx, t, s.decodeAWX)
 	}
+	if err == nil && request.runs(flux.Stage) {
+		wanted.flux, err = withFacts(ctx, t, s.decodeFlux)
+	}
 	return wanted, err
 }
 
-// planAddOns appends the stages cilium, helm and awx.
+// planAddOns appends the stages cilium, helm, awx and flux.
 func (s *Session) planAddOns(ctx context.Context, d *draft, at *site, wanted addOns, request ApplyRequest) {
 	choices := cilium.Choices{DropUnlisted: request.DropUnlisted, MendAPI: request.MendCiliumAPI,
 		Choices: helm.Choices{RemoveLeftovers: request.RemoveLeftovers, Recover: request.RecoverReleases}}
 	withCilium := wanted.cilium.Version != ""
-	withAny := withCilium || wanted.hasHelm || wanted.awx != nil
+	withAny := withCilium || wanted.hasHelm || wanted.awx != nil || wanted.flux != nil
 	// These stages change every node, which a limit forbids unless they are asked for by name.
 	if limited := at.hosts != nil && at.hosts.LimitLeavesOut() && len(request.Only) == 0; limited && withAny {
-		d.findings.Add(report.Note, "limit", "", "Cilium, Helm releases and AWX belong to the whole cluster, so with a limit they are left as they are").Fix("apply with no limit, or name their stages in --only")
+		d.findings.Add(report.Note, "limit", "", "Cilium, Helm releases, AWX and Flux belong to the whole cluster, so with a limit they are left as they are").Fix("apply with no limit, or name their stages in --only")
 		if withCilium && at.noAPI == nil {
 			d.phases = append(d.phases, at.cilium.AwaitJoining(ctx, wanted.cilium, &d.findings))
 		}
@@ -75,6 +80,7 @@ func (s *Session) planAddOns(ctx context.Context, d *draft, at *site, wanted add
 	case at.noAPI == nil:
 		d.planLiveAddOns(ctx, at, wanted, choices)
 		s.planAWX(ctx, d, at, wanted.awx, request)
+		s.planFlux(ctx, d, at, wanted.flux)
 	case !d.changes():
 		if !report.Blocked(d.findings) {
 			d.findings.AddError(report.Error, "api", "", at.noAPI)
@@ -90,6 +96,7 @@ func (s *Session) planAddOns(ctx context.Context, d *draft, at *site, wanted add
 			}
 		}
 		s.planAWX(ctx, d, at, wanted.awx, request)
+		s.planFlux(ctx, d, at, wanted.flux)
 	}
 }
 

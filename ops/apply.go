@@ -11,6 +11,7 @@ import (
 	"github.com/k3deck/k3deck/ops/internal/awx"
 	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
+	"github.com/k3deck/k3deck/ops/internal/flux"
 	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/node"
@@ -20,7 +21,7 @@ import (
 
 const prepareStage = "prepare"
 
-var applyStages = []string{prepareStage, k3s.Stage, cilium.Stage, helm.Stage, awx.Stage}
+var applyStages = []string{prepareStage, k3s.Stage, cilium.Stage, helm.Stage, awx.Stage, flux.Stage}
 
 // ApplyRequest asks that a cluster be brought in line with its inventory.
 type ApplyRequest struct {
@@ -28,7 +29,7 @@ type ApplyRequest struct {
 	Cluster string
 	// Limit is an Ansible pattern for the hosts that may be changed. All are observed.
 	Limit string
-	// Only names the stages to run: "prepare", "k3s", "cilium", "helm", "awx". Empty means all.
+	// Only names the stages to run: "prepare", "k3s", "cilium", "helm", "awx", "flux". Empty means all.
 	Only []string
 	// SkipUnreachable goes on without the hosts that do not answer.
 	SkipUnreachable bool
@@ -155,6 +156,7 @@ func (d *draft) noteSkippedFiles() {
 	note(cilium.Stage, "", d.target.Var, cilium.Variables...)
 	note(helm.Stage, "", d.target.Var, helm.Variable)
 	note(awx.Stage, "", d.target.Var, awx.Variable)
+	note(flux.Stage, "", d.target.Var, flux.Variable)
 	for _, file := range files {
 		d.findings = append(d.findings, report.Finding{
 			ID: "skipped-by-ansible", Severity: report.Note, File: file,

@@ -159,6 +159,17 @@ func (s *Session) cleanPins(pins report.AWXPins, more []report.Finding) report.A
 	return pins
 }
 
+func (s *Session) cleanFlux(cluster string, status report.Flux) report.Flux {
+	status.Cluster, status.Findings = cluster, s.cleanFindings(status.Findings)
+	printable(&status.Cluster, &status.Version)
+	status.Controllers = cleanEach(status.Controllers, func(c *report.FluxController) { s.clean(&c.Error) })
+	status.Objects = cleanEach(status.Objects, func(o *report.FluxObject) {
+		s.clean(&o.Source, &o.Message, &o.Error)
+		printable(&o.Revision, &o.Path)
+	})
+	return status
+}
+
 func (s *Session) cleanSummary(summary *report.RunSummary) {
 	s.clean(&summary.Text)
 	printable(&summary.ID, &summary.Cluster, &summary.Operation)

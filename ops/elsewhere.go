@@ -30,7 +30,7 @@ func (s *Session) statusElsewhere(ctx context.Context, cluster *inventory.Cluste
 		return report.Status{}, s.cleanError(err)
 	}
 	defer at.close()
-	return s.cleanStatus(at.status()), ctx.Err()
+	return s.cleanStatus(s.withFlux(ctx, at, at.status())), ctx.Err()
 }
 
 func (at *site) status() report.Status {

@@ -68,9 +68,7 @@ func (s *Session) WatchReleases(ctx context.Context, cluster string, update func
 				return err
 			}
 			update(releases)
-			select {
-			case <-time.After(releasesInterval):
-			case <-ctx.Done():
+			if !rest(ctx, releasesInterval) {
 				return nil
 			}
 		}

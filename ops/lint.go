@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"github.com/k3deck/k3deck/ops/internal/awx"
 	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
+	"github.com/k3deck/k3deck/ops/internal/flux"
 	"github.com/k3deck/k3deck/ops/internal/helm"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/node"
@@ -93,15 +95,18 @@ func (s *Session) lintAddOns(cluster *inventory.Cluster, network *k3s.Network, f
 	if wanted, err := s.decodeAWX(cluster); decoded(err) && wanted != nil {
 		*findings = append(*findings, awx.Evaluate(wanted.Setup(nil)).Findings()...)
 	}
+	if wanted, err := s.decodeFlux(cluster); decoded(err) && wanted != nil {
+		wanted.Lint(flux.Neighbours(s.fleet.Load().Clusters, cluster.Name), cmp.Or(network, &k3s.Network{}).Version, findings)
+	}
 }
 
 // ownVariables are read outside the features.
-var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node", helm.Variable, awx.Variable}
+var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node", helm.Variable, awx.Variable, flux.Variable}
 
 // k3sLooking matches the variables of k3deck and of the public k3s roles.
 var k3sLooking = regexp.MustCompile(`(?i)^(k3s_|k3deck_|kube_vip_|metal_lb_|cilium_|calico_|flannel_|extra_(args|manifests|install_envs)$|` +
 	`(cluster_cidr|service_cidr|api_port|cluster_context|kubeconfig|user_kubectl|manage_firewall|use_external_database|systemd_dir|system_timezone|` +
-	`proxmox_lxc_configure|flux|proxmox|proxmox_vm|eks)$)`)
+	`proxmox_lxc_configure|proxmox|proxmox_vm|eks)$)`)
 
 var identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 

@@ -55,6 +55,8 @@ type Session struct {
 	secrets  *secret.Masker
 	edges    k3s.Edges
 	host     func(*inventory.Cluster, *inventory.Node) (remote.Host, remote.Route, error)
+	// startSSH reaches Git hosts.
+	startSSH remote.Starter
 	close    func()
 	// agentGone and useAgent are nil for a simulated fleet.
 	agentGone func() string
@@ -84,7 +86,7 @@ func Open(options Options) (*Session, error) {
 		ConfigFile: options.SSHConfig, AcceptNewHostKeys: options.AcceptNewHostKeys,
 		BecomePassword: options.BecomePassword, Ask: s.cleanAsk(), Secrets: s.secrets,
 	})
-	s.host, s.close, s.useAgent = pool.Host, pool.Close, pool.UseAgent
+	s.host, s.startSSH, s.close, s.useAgent = pool.Host, pool.Start, pool.Close, pool.UseAgent
 	s.agentGone = func() string {
 		if pool.AgentGone() {
 			return "paused: the SSH agent that logged in has gone, so a node that drops could not be reached again; attach from a log-in that has the agent, and resume"
@@ -200,7 +202,7 @@ func (s *Session) k3sCluster(name string) (*inventory.Cluster, error) {
 	}
 	cluster, err := s.fleet.Load().Cluster(name)
 	if err == nil && cluster.Kind == inventory.KindKubeconfig {
-		err = fmt.Errorf("%s is reached by a kubeconfig, and has no hosts; status, plan, apply, cilium, helm and awx work on it", cluster.Name)
+		err = fmt.Errorf("%s is reached by a kubeconfig, and has no hosts; status, plan, apply, cilium, helm, awx, flux and seal work on it", cluster.Name)
 	} else if err == nil && cluster.Kind != inventory.KindK3s {
 		err = fmt.Errorf("%s is a cluster of kind %s; k3deck manages only k3s clusters, whose inventory lists hosts", cluster.Name, cluster.Kind)
 	}

@@ -144,12 +144,19 @@ func (s *Session) follow(ctx context.Context, name string, watch func(context.Co
 			failed(findings)
 			pause = reconnectPause
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		rest(ctx, pause)
 	}
 	return nil
+}
+
+// rest reports whether the time has passed, and ctx has not ended.
+func rest(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }
 
 // draft starts a plan that works only through the API. If that does not answer, the plan is blocked.

@@ -31,7 +31,7 @@ func (s *Session) Status(ctx context.Context, cluster string) (report.Status, er
 	}
 	observed := k3s.Observe(ctx, t.Name, t.members, s.edges)
 	defer observed.Close()
-	return s.cleanStatus(observed.Status(t.source)), ctx.Err()
+	return s.cleanStatus(s.withFlux(ctx, s.k3sSite(t, observed, false), observed.Status(t.source))), ctx.Err()
 }
 
 // Watch calls update with the cluster's status at once, and whenever that

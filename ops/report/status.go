@@ -25,6 +25,8 @@ type Status struct {
 	Name     string       `json:"name"`
 	Nodes    []NodeStatus `json:"nodes"`
 	Findings []Finding    `json:"findings"`
+	// Flux is set by Session.Status, for a cluster that has it.
+	Flux *Flux `json:"flux,omitempty"`
 }
 
 // The values of NodeStatus.Service besides systemd's own (active, activating,
@@ -58,14 +60,14 @@ func (n NodeStatus) Healthy() bool {
 	return n.Reachable && n.Service == "active" && n.Ready && n.Error == ""
 }
 
-// Healthy reports whether every node is healthy and no finding is an error.
+// Healthy reports whether every node is healthy, and Flux too, and no finding is an error.
 func (s Status) Healthy() bool {
 	for _, node := range s.Nodes {
 		if !node.Healthy() {
 			return false
 		}
 	}
-	return !Blocked(s.Findings)
+	return !Blocked(s.Findings) && (s.Flux == nil || s.Flux.Healthy())
 }
 
 // Kubeconfig tells where a fetched kubeconfig went.

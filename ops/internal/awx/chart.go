@@ -129,7 +129,7 @@ func (r *reader) chartOperator(c *chart, node yamlfile.Node, prefix string, like
 		}
 	}
 	manager, _ := overrides["awx-manager"].(map[string]any)
-	for _, variable := range tables(manager["env"]) {
+	for _, variable := range kube.Tables(manager, "env") {
 		o.env[kube.Text(variable, "name")] = setting{text: kube.Text(variable, "value")}
 	}
 	o.placeVariables(node.Get(containersKey, "awx-manager"))

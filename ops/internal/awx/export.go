@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/k3deck/k3deck/ops/internal/finding"
+	"github.com/k3deck/k3deck/ops/internal/kube"
+	"github.com/k3deck/k3deck/ops/internal/kustomize"
 	"github.com/k3deck/k3deck/ops/internal/localfile"
 	"github.com/k3deck/k3deck/ops/internal/secret"
 	"github.com/k3deck/k3deck/ops/report"
@@ -39,7 +41,7 @@ func (c Cluster) Export(ctx context.Context, w *Wanted, live *Live, platforms []
 	}
 	operator := p.buildOperator(ctx)
 	for _, manifest := range operator {
-		if kind := manifest.GetKind(); kind == crdKind || kind == "Namespace" { // with either go the instance and its database
+		if kind := manifest.GetKind(); kind == kube.DefinitionKind || kind == "Namespace" { // with either go the instance and its database
 			annotate(manifest, "kustomize.toolkit.fluxcd.io/prune", "disabled")
 			annotate(manifest, "argocd.argoproj.io/sync-options", "Prune=false,Delete=false")
 		}
@@ -61,7 +63,7 @@ func (c Cluster) Export(ctx context.Context, w *Wanted, live *Live, platforms []
 		}
 	}
 	entries, _ := os.ReadDir(dir)
-	if own := first(entries, func(entry os.DirEntry) bool { return isKustomizationName(entry.Name()) }); own == nil {
+	if own := first(entries, func(entry os.DirEntry) bool { return kustomize.IsName(entry.Name()) }); own == nil {
 		changes = append(changes, localfile.Change{Path: filepath.Join(dir, "kustomization.yaml"), After: []byte(exportedResources)})
 	} else if text, _ := os.ReadFile(filepath.Join(dir, own.Name())); !bytes.Contains(text, []byte("operator.yaml")) || !bytes.Contains(text, []byte("awx.yaml")) {
 		findings.Add(report.Warning, "not-listed", "", "%s is yours, and is left as it is", filepath.Join(dir, own.Name())).Fix("add operator.yaml and awx.yaml to its resources")

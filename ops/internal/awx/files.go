@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/kustomize/api/konfig"
-
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/kustomize"
 	"github.com/k3deck/k3deck/ops/internal/localfile"
 	"github.com/k3deck/k3deck/ops/internal/yamlfile"
 	"github.com/k3deck/k3deck/ops/report"
@@ -120,10 +119,6 @@ func (r *reader) file(path string) (file *yamlfile.File, err error) {
 	return file, err
 }
 
-func isKustomizationName(path string) bool {
-	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
-}
-
 func (r *reader) readPath(path string) error {
 	entries, err := os.ReadDir(path)
 	if path == stdinName || err != nil {
@@ -136,14 +131,14 @@ func (r *reader) readPath(path string) error {
 		if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		if isKustomizationName(name) {
+		if kustomize.IsName(name) {
 			loose = slices.Insert(loose, 0, name)
 		} else if slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) && !encrypted(name) {
 			loose = append(loose, realPath(name))
 		}
 	}
 	for _, name := range loose {
-		if r.parsed[name] == nil || isKustomizationName(name) {
+		if r.parsed[name] == nil || kustomize.IsName(name) {
 			if err := r.readFile(name); err != nil {
 				return err
 			}
@@ -164,7 +159,7 @@ func (r *reader) readFile(path string) error {
 		return err
 	}
 	for _, doc := range documents(file) {
-		if isKustomization(doc) || isKustomizationName(path) {
+		if isKustomization(doc) || kustomize.IsName(path) {
 			return r.readKustomization(path)
 		}
 		if err := r.readDocument(doc); err != nil {

@@ -76,8 +76,7 @@ func (o *object) passwordSecret() string {
 
 // condition gives the reason of one that is true.
 func (in *instance) condition(kind string) (reason string, holds bool) {
-	conditions, _, _ := unstructured.NestedFieldNoCopy(in.manifest.Object, "status", "conditions")
-	found := first(tables(conditions), func(c map[string]any) bool { return c["type"] == kind && c["status"] == "True" })
+	found := first(kube.Tables(in.manifest.Object, "status", "conditions"), func(c map[string]any) bool { return c["type"] == kind && c["status"] == "True" })
 	return kube.Text(found, "reason"), found != nil
 }
 
@@ -185,7 +184,7 @@ func finished(pod *corev1.Pod) bool {
 // address is where the spec publishes AWX, with no scheme if it does not.
 func (o *object) address() (scheme, host, path string) {
 	host, tlsSecret := o.text("hostname"), o.text("ingress_tls_secret")
-	if hosts := tables(o.spec["ingress_hosts"]); len(hosts) > 0 {
+	if hosts := kube.Tables(o.spec, "ingress_hosts"); len(hosts) > 0 {
 		host, tlsSecret = kube.Text(hosts[0], "hostname"), kube.Text(hosts[0], "tls_secret")
 	}
 	path = strings.TrimSuffix(o.text("ingress_path"), "/") + "/"

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/kustomize"
 	"github.com/k3deck/k3deck/ops/internal/registry"
 	"github.com/k3deck/k3deck/ops/internal/yamlfile"
 	"github.com/k3deck/k3deck/ops/report"
@@ -30,7 +31,7 @@ func isKustomization(doc yamlfile.Node) bool {
 // kustomization is one build of the user's, with the operator's remote base replaced by its outline.
 type kustomization struct {
 	*reader
-	fs *buildFS
+	fs *kustomize.FS
 	// root is the path under which kustomize reads the file at rootFile.
 	root, rootFile string
 	// layers has the kustomizations, outermost first, and manifests all other files.
@@ -50,8 +51,8 @@ func (r *reader) readKustomization(path string) error {
 		dir = r.Dir
 	}
 	k := &kustomization{reader: r, root: filepath.Join(dir, "kustomization.yaml"), rootFile: path, data: map[string]bool{}, bases: map[string]*operator{}, used: map[string]bool{}}
-	k.fs = &buildFS{FileSystem: filesys.MakeFsOnDisk(), read: k.readForBuild, adapt: k.adapt, added: map[string][]byte{k.root: r.parsed[path].Text()}}
-	built, err := k.fs.build(dir)
+	k.fs = &kustomize.FS{FileSystem: filesys.MakeFsOnDisk(), Read: k.readForBuild, Adapt: k.adapt, Added: map[string][]byte{k.root: r.parsed[path].Text()}}
+	built, err := k.fs.Build(dir)
 	if err != nil {
 		return k.explain(err)
 	}
@@ -86,7 +87,7 @@ func (k *kustomization) readForBuild(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !isKustomizationName(path) && !slices.Contains(k.manifests, file) {
+	if !kustomize.IsName(path) && !slices.Contains(k.manifests, file) {
 		k.manifests = append(k.manifests, file)
 	}
 	return file.Text(), nil
@@ -127,9 +128,9 @@ func (k *kustomization) adapt(path string, content *types.Kustomization) (err er
 				name := fmt.Sprintf(".operator-%d", len(k.bases))
 				k.bases[filepath.Join(dir, name)], kept = &operator{base: base, at: node.Position()}, append(kept, name)
 				for file, text := range outline(base) {
-					k.fs.added[filepath.Join(dir, name, file)] = []byte(text)
+					k.fs.Added[filepath.Join(dir, name, file)] = []byte(text)
 				}
-			case remoteAddress.MatchString(entry):
+			case kustomize.IsRemote(entry):
 				leftOut(node, entry)
 			default:
 				if _, statErr := os.Stat(filepath.Join(dir, entry)); statErr != nil && !filepath.IsAbs(entry) {
@@ -149,9 +150,9 @@ func (k *kustomization) adapt(path string, content *types.Kustomization) (err er
 	for i := range content.SecretGenerator {
 		content.SecretGenerator[i].FileSources, content.SecretGenerator[i].EnvSources = nil, nil
 	}
-	for _, generator := range generators(content) {
+	for _, generator := range kustomize.Generators(content) {
 		for _, source := range slices.Concat(generator.FileSources, generator.EnvSources) {
-			k.data[filepath.Join(dir, sourcePath(source))] = true
+			k.data[filepath.Join(dir, kustomize.SourcePath(source))] = true
 		}
 	}
 	if content.CheckEmpty() != nil {
@@ -173,8 +174,8 @@ func (k *kustomization) explain(err error) error {
 		return err
 	}
 	doc := k.document(k.root)
-	if bad, ok := errors.AsType[badKustomization](err); ok {
-		doc = k.document(bad.path)
+	if bad, ok := errors.AsType[kustomize.BadFile](err); ok {
+		doc = k.document(bad.Path)
 		if match := faultyField.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
 			return errorAt(findKey(doc, match[1], false), "check its spelling and its indentation", "a kustomization has no field %q here", match[1])
 		} else if match != nil {

@@ -20,9 +20,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/k3deck/k3deck/ops/internal/fetch"
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/registry"
+	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/secret"
 	"github.com/k3deck/k3deck/ops/report"
 )
@@ -36,7 +36,7 @@ type Cluster struct {
 	Registry *registry.Client
 	// Transport is this machine's. Relay connects from a server, and is nil for a cluster that has none of ours.
 	Transport http.RoundTripper
-	Relay     fetch.Dial
+	Relay     remote.Dial
 }
 
 var (

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/k3deck/k3deck/ops/internal/kube"
@@ -89,18 +88,16 @@ func (p *install) guardOperator(live *operator, manifests []*unstructured.Unstru
 // The Deployment, with its mark, comes last, so that a run that is cut short is done again.
 func (p *install) applyOperator(ctx context.Context, task *run.Task, manifests []*unstructured.Unstructured) error {
 	for _, manifest := range manifests {
-		resource, _ := meta.UnsafeGuessKindToResource(manifest.GroupVersionKind())
 		apply := func(ctx context.Context) (waitingFor string, err error) {
 			var applied *unstructured.Unstructured
 			err = p.API(ctx, func(client *kube.Client) (err error) {
-				applied, err = client.Apply(ctx, resource, manifest, false)
+				applied, err = client.Apply(ctx, kube.ResourceOf(manifest), manifest, false)
 				return err
 			})
-			if err != nil || manifest.GetKind() != crdKind {
+			if err != nil || manifest.GetKind() != kube.DefinitionKind {
 				return "", err
 			}
-			conditions, _, _ := unstructured.NestedFieldNoCopy(applied.Object, "status", "conditions")
-			if !slices.ContainsFunc(tables(conditions), func(c map[string]any) bool { return c["type"] == "Established" && c["status"] == "True" }) {
+			if !kube.Established(applied) {
 				return "the CRD " + manifest.GetName(), nil
 			}
 			return "", nil

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/k3deck/k3deck/ops/internal/kustomize"
 	"github.com/k3deck/k3deck/ops/internal/registry"
 )
 
@@ -15,7 +16,7 @@ var operatorBase = regexp.MustCompile(`(?i)[/:](?:ansible/(awx)|ctrliq/(ascender
 // baseOf recognises the address of an operator's config/default. Without a ref it is the branch devel.
 func baseOf(address string) release {
 	match := operatorBase.FindStringSubmatch(strings.TrimSpace(address))
-	if match == nil || !remoteAddress.MatchString(address) {
+	if match == nil || !kustomize.IsRemote(address) {
 		return release{}
 	}
 	query, _ := url.ParseQuery(match[3])

@@ -223,7 +223,7 @@ func (p *install) checkMemory(ctx context.Context, nodes kube.Nodes) error {
 }
 
 func (c Cluster) checkCertificate(ctx context.Context, o *object, findings *finding.List) error {
-	for _, host := range tables(o.spec["ingress_hosts"]) {
+	for _, host := range kube.Tables(o.spec, "ingress_hosts") {
 		name := kube.Text(host, "tls_secret")
 		if name == "" || !o.hasIngress() {
 			continue

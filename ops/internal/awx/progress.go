@@ -81,8 +81,7 @@ func replicas(deployment *appsv1.Deployment) int32 {
 }
 
 func (n *namespace) pendingRollout(deployment *appsv1.Deployment) string {
-	want, status := replicas(deployment), deployment.Status
-	if status.ObservedGeneration >= deployment.Generation && status.UpdatedReplicas == want && status.Replicas == want && status.ReadyReplicas == want {
+	if kube.RolledOut(deployment) {
 		return ""
 	}
 	return deployment.Name + troubleOf(n.podsOf(deployment.Spec.Selector))
@@ -90,12 +89,10 @@ func (n *namespace) pendingRollout(deployment *appsv1.Deployment) string {
 
 // troubleOf says in brackets why the newest pod that is not ready is not.
 func troubleOf(pods []*corev1.Pod) string {
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return kube.PodReady(pod) || pod.Status.Phase == corev1.PodSucceeded })
-	if len(pods) == 0 {
-		return ""
+	if trouble := kube.NewestTrouble(pods); trouble != "" {
+		return " (" + trouble + ")"
 	}
-	newest := slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	return " (" + kube.PodTrouble(newest) + ")"
+	return ""
 }
 
 // pendingMigration allows for an operator that finds nothing to migrate, and makes no Job.

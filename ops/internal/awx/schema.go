@@ -18,8 +18,7 @@ func (o *object) checkSchema(manifests []*unstructured.Unstructured, findings *f
 		o.add(findings, report.Error, "awx-spec", "", "the operator's source has no CRD for the kind AWX")
 		return
 	}
-	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	version := first(tables(versions), func(v map[string]any) bool { return v["name"] == instances.Version })
+	version := first(kube.Tables(crd.Object, "spec", "versions"), func(v map[string]any) bool { return v["name"] == instances.Version })
 	found, _, _ := unstructured.NestedFieldNoCopy(version, "schema", "openAPIV3Schema", "properties", "spec")
 	schema, _ := found.(map[string]any)
 	for _, key := range sortedKeys(o.spec) {

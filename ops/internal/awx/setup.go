@@ -149,15 +149,14 @@ func isManager(container string) bool {
 // operatorOf reads a Deployment. It is nil for one that is no operator.
 func operatorOf(manifest *unstructured.Unstructured) *operator {
 	o := &operator{namespace: manifest.GetNamespace(), env: map[string]setting{}}
-	containers, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "spec", "template", "spec", "containers")
-	for _, container := range tables(containers) {
+	for _, container := range kube.Tables(manifest.Object, "spec", "template", "spec", "containers") {
 		name := kube.Text(container, "name")
 		own := &ownImage{setting: setting{text: kube.Text(container, "image")}, source: "the container " + name}
 		if name == proxyContainer {
 			o.proxy = own
 		} else if isManager(name) {
 			o.manager = own
-			for _, variable := range tables(container["env"]) {
+			for _, variable := range kube.Tables(container, "env") {
 				o.env[kube.Text(variable, "name")] = setting{text: kube.Text(variable, "value")}
 			}
 		}
@@ -169,15 +168,6 @@ func operatorOf(manifest *unstructured.Unstructured) *operator {
 }
 
 // tables returns the mappings in a list.
-func tables(list any) (mappings []map[string]any) {
-	items, _ := list.([]any)
-	for _, item := range items {
-		if mapping, ok := item.(map[string]any); ok {
-			mappings = append(mappings, mapping)
-		}
-	}
-	return mappings
-}
 
 // sameNamespace allows for a file that leaves it to the command line.
 func sameNamespace(a, b string) bool { return a == b || a == "" || b == "" }

@@ -20,11 +20,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/k3deck/k3deck/ops/internal/fetch"
 	"github.com/k3deck/k3deck/ops/internal/kube"
+	"github.com/k3deck/k3deck/ops/internal/kustomize"
 	"github.com/k3deck/k3deck/ops/internal/registry"
 )
 
@@ -32,7 +32,6 @@ const (
 	// maxSource bounds an archive, packed and unpacked. The real one has under 1 MiB and 4 MiB.
 	maxSource       = 64 << 20
 	downloadTimeout = 2 * time.Minute
-	crdKind         = "CustomResourceDefinition"
 	// operatorMark is on the Deployment of an operator that k3deck has applied, as PROJECT@VERSION.
 	operatorMark = "k3deck.io/operator.v1"
 )
@@ -112,25 +111,25 @@ func (c Cluster) operatorManifests(ctx context.Context, w *Wanted, manager, prox
 		return nil, w.variable.Errorf(fix, "cannot use the operator's source, %s: %v", w.source, err)
 	}
 	rank := func(m *unstructured.Unstructured) int {
-		return cmp.Or(map[string]int{"Namespace": 1, crdKind: 2, "ServiceAccount": 3, "ClusterRole": 3, "Role": 3, "Deployment": 5}[m.GetKind()], 4)
+		return cmp.Or(map[string]int{"Namespace": 1, kube.DefinitionKind: 2, "ServiceAccount": 3, "ClusterRole": 3, "Role": 3, "Deployment": 5}[m.GetKind()], 4)
 	}
 	slices.SortStableFunc(manifests, func(a, b *unstructured.Unstructured) int { return rank(a) - rank(b) })
 	return manifests, nil
 }
 
-func buildOperator(files map[string][]byte, namespace string) (_ []*unstructured.Unstructured, err error) {
+func buildOperator(files map[string][]byte, namespace string) ([]*unstructured.Unstructured, error) {
 	if files["config/default/kustomization.yaml"] == nil {
 		return nil, errors.New("it has no config/default/kustomization.yaml")
 	}
-	memory := filesys.MakeFsInMemory()
-	if files["install/kustomization.yaml"], err = yaml.Marshal(types.Kustomization{Namespace: namespace, Resources: []string{"../config/default"}}); err != nil {
+	overlay, err := yaml.Marshal(types.Kustomization{Namespace: namespace, Resources: []string{"../config/default"}})
+	if err != nil {
 		return nil, err
 	}
+	texts := map[string]string{"install/kustomization.yaml": string(overlay)}
 	for name, data := range files {
-		// It refuses odd names, none of which a kustomization has.
-		_ = memory.WriteFile("/"+name, data)
+		texts[name] = string(data)
 	}
-	return (&buildFS{FileSystem: memory, read: memory.ReadFile, adapt: func(string, *types.Kustomization) error { return nil }}).build("/install")
+	return kustomize.BuildFiles(texts, "install")
 }
 
 // customise sets the images by container, which holds whatever a release calls them.
@@ -147,8 +146,7 @@ func (w *Wanted) customise(manifests []*unstructured.Unstructured, manager, prox
 		if stock, _ := registry.Parse(o.manager.text); projectOf(stock.Repository) != w.release.project && projectOf(stock.Repository) != "" {
 			return fmt.Errorf("it is that of the operator %s, not %s", projectOf(stock.Repository), w.release.project)
 		}
-		containers, _, _ := unstructured.NestedFieldNoCopy(manifest.Object, "spec", "template", "spec", "containers")
-		for _, container := range tables(containers) {
+		for _, container := range kube.Tables(manifest.Object, "spec", "template", "spec", "containers") {
 			if name := kube.Text(container, "name"); isManager(name) {
 				container["image"] = manager.String()
 			} else if name == proxyContainer {

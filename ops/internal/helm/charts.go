@@ -13,15 +13,15 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/k3deck/k3deck/ops/internal/fetch"
 	"github.com/k3deck/k3deck/ops/internal/localfile"
+	"github.com/k3deck/k3deck/ops/internal/remote"
 )
 
 // Charts fetches the charts of one plan, each once. Nothing is written to disk.
 type Charts struct {
 	Transport http.RoundTripper
 	// Relay, if set, connects from a server to what this machine cannot reach.
-	Relay fetch.Dial
+	Relay remote.Dial
 
 	indexes memo[index]
 	charts  memo[*Chart]

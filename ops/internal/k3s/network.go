@@ -15,6 +15,7 @@ type Network struct {
 	// These say which of k3s's own parts are on.
 	Flannel, NetworkPolicy, KubeProxy, ServiceLB bool
 	PodRanges, ServiceRanges                     []netip.Prefix
+	Domain                                       string
 	// APIPort is the servers' public one. On its loopback address, a server also has
 	// the API at ServerPort, and an agent has a balancer over all servers at AgentPort.
 	APIPort, ServerPort, AgentPort int
@@ -38,7 +39,7 @@ func networkOf(shared settings, version string, members []*Member, settingsOf fu
 	n := &Network{
 		Flannel: shared.effective("flannel-backend") != "none", NetworkPolicy: !shared.on("disable-network-policy"),
 		KubeProxy: !shared.on("disable-kube-proxy"), ServiceLB: !shared.has(setting{Key: "disable", Value: "servicelb"}),
-		PodRanges: shared.ranges("cluster-cidr"), ServiceRanges: shared.ranges("service-cidr"),
+		PodRanges: shared.ranges("cluster-cidr"), ServiceRanges: shared.ranges("service-cidr"), Domain: shared.effective("cluster-domain"),
 		APIPort: port(shared, "https-listen-port"), ServerPort: port(shared, "https-listen-port") + 1,
 	}
 	if n.AgentPort = port(nil, "lb-server-port"); isVersion(version) {

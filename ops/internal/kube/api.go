@@ -104,13 +104,16 @@ func (c *Client) Apply(ctx context.Context, resource schema.GroupVersionResource
 	if dryRun {
 		options.DryRun = []string{metav1.DryRunAll}
 	}
+	return c.apply(ctx, resource, object, options)
+}
+
+// ApplyAs is Apply in the name of another program, which is to carry on with the object.
+func (c *Client) ApplyAs(ctx context.Context, manager string, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return c.apply(ctx, ResourceOf(object), object, metav1.ApplyOptions{FieldManager: manager, Force: true})
+}
+
+func (c *Client) apply(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured, options metav1.ApplyOptions) (*unstructured.Unstructured, error) {
 	return Call(ctx, func(ctx context.Context) (*unstructured.Unstructured, error) {
 		return c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Apply(ctx, object.GetName(), object, options)
 	})
-}
-
-// Text reads a string in an object. It is empty if there is none.
-func Text(object map[string]any, path ...string) string {
-	text, _, _ := unstructured.NestedString(object, path...)
-	return text
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -53,6 +54,21 @@ func PodTrouble(pod *corev1.Pod) string {
 		return "running, but not ready"
 	}
 	return withMessage(cmp.Or(pod.Status.Reason, string(pod.Status.Phase), "Pending"), pod.Status.Message)
+}
+
+// NewestTrouble is PodTrouble for the newest pod that is neither ready nor done. It is empty if there is none.
+func NewestTrouble(pods []*corev1.Pod) string {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return PodReady(pod) || pod.Status.Phase == corev1.PodSucceeded })
+	if len(pods) == 0 {
+		return ""
+	}
+	return PodTrouble(slices.MaxFunc(pods, func(a, b *corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }))
+}
+
+// RolledOut reports whether all pods of a Deployment are the newest, and ready.
+func RolledOut(deployment *appsv1.Deployment) bool {
+	want, status := *cmp.Or(deployment.Spec.Replicas, new(int32(1))), deployment.Status
+	return status.ObservedGeneration >= deployment.Generation && status.UpdatedReplicas == want && status.Replicas == want && status.ReadyReplicas == want
 }
 
 // exit ends with the last line of the container's message, which is its log's where the pod asks for that.

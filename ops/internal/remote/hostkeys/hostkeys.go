@@ -106,6 +106,19 @@ func (s *Store) Prefer(host Host, algorithms []string) ([]string, error) {
 	return slices.SortedStableFunc(slices.Values(algorithms), func(a, b string) int { return cmp.Compare(rank(a), rank(b)) }), err
 }
 
+// Recorded lists the host's own keys that are trusted. A file that cannot be read has none.
+func (s *Store) Recorded(host Host) (keys []ssh.PublicKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries, _ := s.lookup(host)
+	for _, e := range entries {
+		if e.marker == "" && revocation(entries, e.key) == nil {
+			keys = append(keys, e.key)
+		}
+	}
+	return keys
+}
+
 // Check returns nil for a trusted key, and *UnknownError for one that may be
 // recorded. Any other error is a refusal.
 func (s *Store) Check(host Host, key ssh.PublicKey) error {

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/remote/hostkeys"
 )
 
@@ -94,7 +95,12 @@ func (p *Pool) dial(ctx context.Context, t *target, jump *connection) (net.Conn,
 	case t.proxy.command != "":
 		return p.startProxy(t.proxy)
 	}
-	return new(net.Dialer).DialContext(ctx, t.network, t.hostPort())
+	if t.account == nil || t.account.Relay == nil {
+		return new(net.Dialer).DialContext(ctx, t.network, t.hostPort())
+	}
+	return remote.DialOrRelay(ctx, t.hostPort(), func(ctx context.Context, address string) (net.Conn, error) {
+		return (&net.Dialer{Timeout: t.timeout / 2}).DialContext(ctx, t.network, address)
+	}, t.account.Relay)
 }
 
 func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire net.Conn) (*connection, error) {
@@ -106,6 +112,7 @@ func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire n
 	defer login.close()
 
 	var mu sync.Mutex // the key is checked on a goroutine of the library
+	var hostKey ssh.PublicKey
 	var hostKeyErr error
 	counted := &countedConn{Conn: wire}
 	stopClosing := context.AfterFunc(ctx, func() { _ = wire.Close() })
@@ -117,7 +124,7 @@ func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire n
 		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
 			mu.Lock()
 			defer mu.Unlock()
-			hostKeyErr = p.checkHostKey(t, key)
+			hostKey, hostKeyErr = key, p.checkHostKey(t, key)
 			return hostKeyErr
 		},
 	})
@@ -135,7 +142,10 @@ func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire n
 		return nil, explainSilence(t, wire, context.Cause(ctx))
 	case err == nil:
 		login.succeeded()
+		c.hostKeys.add(hostKey)
 		return c, nil
+	case login.begun && t.account != nil:
+		return nil, refusedError{login.explain(err)}
 	case login.begun:
 		return nil, login.explain(err)
 	}

@@ -29,6 +29,8 @@ type connection struct {
 	client ssh.Conn
 	wire   *countedConn
 
+	hostKeys provenKeys
+
 	// ctx ends, with the reason, when the connection does.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -70,6 +72,7 @@ func (c *connection) answerRequests(requests <-chan *ssh.Request) {
 	for request := range requests {
 		_ = request.Reply(false, nil)
 		if request.Type == "hostkeys-00@openssh.com" {
+			c.hostKeys.addAnnounced(request.Payload)
 			// sshd sends this after log-in, and holds its next packet until this one
 			// is acknowledged. A jump host takes 40 ms to do so, unless it has data to send.
 			_, _, _ = c.client.SendRequest(keepAlive, false, nil)

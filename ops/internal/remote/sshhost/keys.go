@@ -58,6 +58,11 @@ func (l *login) note(format string, args ...any) {
 // offers yields the keys that were named, then the agent's, and then the rest:
 // sshd hangs up after a few. The agent is not consulted until it is needed.
 func (l *login) offers(yield func(offer) bool) {
+	if account := l.target.account; account != nil && account.OnlyKey != nil {
+		key := account.OnlyKey
+		yield(offer{login: l, name: ssh.FingerprintSHA256(key.PublicKey()), public: key.PublicKey(), signer: func() (ssh.Signer, error) { return key, nil }})
+		return
+	}
 	seen := map[string]bool{}
 	emit := func(offers ...offer) bool {
 		for _, o := range offers {

@@ -176,21 +176,27 @@ func (l *login) judgePassword(worked bool) {
 // explain says why the log-in failed, and remembers a password that was refused.
 func (l *login) explain(err error) error {
 	keys := strings.Join(l.offered, ", ")
+	keySetting, passwordSource := "ansible_ssh_private_key_file", "set ansible_password"
+	if l.target.account != nil {
+		keySetting = l.target.account.KeySetting
+	}
 	says := func(phrase string) bool { return strings.Contains(strings.ToLower(err.Error()), phrase) }
 	switch {
 	case l.password == "" && (says("too many authentication") || isHangUp(err) && len(l.offered) >= 3 && !l.waited):
-		return fmt.Errorf("the server hung up because too many keys were offered (%s); name the right one in ansible_ssh_private_key_file, or in IdentityFile with IdentitiesOnly yes", keys)
+		return fmt.Errorf("the server hung up because too many keys were offered (%s); name the right one in %s, or in IdentityFile with IdentitiesOnly yes", keys, keySetting)
 	case isHangUp(err) && l.stopped == nil:
 		failure := unreachable("the server closed the connection during log-in; see sshd's log on that host")
 		failure.mayPass = l.waited
 		return failure
 	}
 	var causes []string
-	keySetting, passwordSource := "ansible_ssh_private_key_file", "set ansible_password"
 	if l.target.isJump {
 		keySetting, passwordSource = "its IdentityFile", "type the password in a terminal"
 	}
 	advice := "check the user name and its authorized_keys, or name the right key in " + keySetting
+	if l.target.account != nil {
+		advice = "add your key at the server, or name the right one in " + keySetting
+	}
 	if len(l.offered) > 0 {
 		causes = append(causes, "no key was accepted (offered: "+keys+")")
 	} else if l.stepsPassed == 0 && slices.Contains(l.serverMethods, methodKey) && slices.Contains(l.target.methods, methodKey) {

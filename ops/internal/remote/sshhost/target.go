@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/remote/hostkeys"
 )
 
@@ -20,6 +21,8 @@ type target struct {
 	link *link
 	// id tells targets apart by everything, borrowed or not.
 	id string
+	// account is set for a server that is no node.
+	account *remote.Account
 }
 
 // endpoint holds plain values only, so that it can be compared as text.
