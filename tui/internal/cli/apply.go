@@ -22,7 +22,7 @@ func (c *cli) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [CLUSTER]",
 		Short: "Bring a cluster in line with its inventory",
-		Long: `Bring a cluster in line with its inventory: its hosts, k3s, Cilium if cilium_version is set, helm_releases, and awx.
+		Long: `Bring a cluster in line with its inventory: its hosts, k3s, Cilium if cilium_version is set, helm_releases, awx, and flux.
 It shows the plan and asks first. A plan that destroys data needs the cluster's name too.`,
 		Example: "  k3deck apply dev\n  k3deck apply dev --limit dev-worker-03 --yes\n  k3deck apply dev --only helm",
 	}
@@ -39,7 +39,7 @@ func (c *cli) makeApply(cmd *cobra.Command, given *consent) {
 	var only string
 	limitFlag(cmd, &request.Limit)
 	skipUnreachableFlag(cmd, &request.SkipUnreachable)
-	cmd.Flags().Var(narrowing{&only}, "only", "change only `STAGE[,STAGE]` of prepare, k3s, cilium, helm and awx")
+	cmd.Flags().Var(narrowing{&only}, "only", "change only `STAGE[,STAGE]` of prepare, k3s, cilium, helm, awx and flux")
 	cmd.Flags().BoolVar(&request.DropUnlisted, "drop-unlisted", false, "drop the live settings of k3s and Cilium, and the images of AWX, that the inventory does not name")
 	cmd.Flags().BoolVar(&request.RemoveLeftovers, "remove-leftovers", false, "remove what uninstalled releases leave behind, such as CRDs and volumes")
 	cmd.Flags().BoolVar(&request.BackupAWX, "backup-awx", false, "make an AWXBackup before AWX's application, database or operator changes")

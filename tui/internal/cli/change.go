@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -155,8 +156,16 @@ func (c *cli) confirm(plan report.Plan, given consent) (string, error) {
 
 // describe words a plan for the question that confirms it.
 func describe(plan report.Plan) string {
-	lanes := widget.Names(widget.Lanes(plan))
+	names, nodes := widget.Lanes(plan), plan.Nodes()
+	for i, name := range names {
+		if !slices.Contains(nodes, name) {
+			names[i] = widget.Subject(name)
+		}
+	}
+	lanes := widget.Names(names)
 	switch {
+	case widget.Steered(plan) != "":
+		return fmt.Sprintf("%s %s of %s", plan.Operation, widget.Steered(plan), plan.Cluster)
 	case widget.IsExec(plan):
 		return fmt.Sprintf("run this on %s of %s", lanes, plan.Cluster)
 	case plan.Operation == "cilium upgrade":

@@ -149,7 +149,7 @@ func (c counting) Set(value string) (err error) {
 func flagError(cmd *cobra.Command, err error) error {
 	problem := err.Error()
 	if typed, ok := strings.CutPrefix(problem, "unknown flag: --"); typed == "kubeconfig" || typed == "context" {
-		problem += "; only the UI, status, the commands of cilium and helm, and those of awx but export take it in place of an inventory"
+		problem += "; only the UI, status, seal, the commands of cilium, helm and flux, and those of awx but export take it in place of an inventory"
 	} else if ok {
 		nearest, distance := "", 3
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {

@@ -130,9 +130,12 @@ func (f *follower) conclude() error {
 	if err := f.run.Wait(); err != nil {
 		return fmt.Errorf("%s %s: %w\nThe whole log: %s", plan.Operation, plan.Cluster, err, f.command("runs show "+f.run.ID()))
 	}
+	outcome := f.progress.Text + " in " + widget.Elapsed(f.progress.Started, f.progress.Ended)
+	if widget.Steered(plan) != "" {
+		outcome = widget.SteeredOutcome(plan)
+	}
 	if to := f.results(plan); !f.flags.json() {
-		to.print(fmt.Sprintf("%s %s %s: %s in %s", to.Good(to.Glyphs.Done), plan.Operation, plan.Cluster,
-			f.progress.Text, widget.Elapsed(f.progress.Started, f.progress.Ended)))
+		to.print(fmt.Sprintf("%s %s %s: %s", to.Good(to.Glyphs.Done), plan.Operation, plan.Cluster, outcome))
 	}
 	return nil
 }
@@ -212,6 +215,9 @@ func nameWidth(progress *report.Progress) int {
 func eventLines(look widget.Look, event report.Event, nameWidth int) []string {
 	if event.State == report.Pending {
 		return nil // the step is shown when it starts
+	}
+	if widget.IsDeployKey(event.Step, event.State, event.Text) {
+		return []string{"", event.Text, ""} // alone, so that it can be copied as a line
 	}
 	prefix := look.Clock(event.Time) + " "
 	if event.Step != "" {

@@ -14,7 +14,7 @@ import (
 func (c *cli) statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "status [CLUSTER]",
-		Short:   "Show the state of every node, of one cluster or of all",
+		Short:   "Show the state of every node and of Flux, in one cluster or in all",
 		Example: "  k3deck status\n  k3deck status prod -o json\n  k3deck status --context aks-prod",
 		Args:    atMost(1),
 		RunE: c.withSession(func(session *ops.Session, args []string) error {
@@ -60,6 +60,10 @@ func (c *cli) printStatuses(statuses ...report.Status) error {
 		}
 		statuses[i].Nodes, statuses[i].Findings = list(status.Nodes), list(status.Findings)
 		blocks = append(blocks, c.statusLines(status))
+		if status.Flux != nil {
+			statuses[i].Flux = withLists(*status.Flux)
+			blocks = append(blocks, c.fluxLines(*status.Flux, len(statuses) > 1)...)
+		}
 	}
 	if c.flags.json() {
 		c.out.json(list(statuses))

@@ -36,6 +36,9 @@ func PlanSummary(look Look, plan report.Plan) string {
 
 // reach counts what a plan works on, as in "3 nodes, Cilium and 2 releases".
 func reach(plan report.Plan) string {
+	if object := Steered(plan); object != "" {
+		return object
+	}
 	var parts []string
 	nodes, releases := plan.Nodes(), 0
 	if len(nodes) > 0 {
@@ -59,7 +62,7 @@ func reach(plan report.Plan) string {
 }
 
 // subjectNames has the subjects that are no single release, as they read in a sentence.
-var subjectNames = map[string]string{"awx": "AWX", "cilium": "Cilium", "helm": "Helm releases"}
+var subjectNames = map[string]string{"awx": "AWX", "cilium": "Cilium", "flux": "Flux", "helm": "Helm releases"}
 
 // Lanes lists the nodes and subjects of a plan, in order of their first step.
 func Lanes(plan report.Plan) []string {
