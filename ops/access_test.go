@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
+	restclient "k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/k3deck/k3deck/ops/internal/sim"
@@ -157,7 +157,7 @@ func TestTunnelInTheDemo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	client, err := rest.HTTPClientFor(config)
+	client, err := restclient.HTTPClientFor(config)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -76,7 +76,7 @@ func withAbsoluteFiles(extraVars []string, workDir string) []string {
 func openSimulated(options Options, hosts *sim.Fleet, dir string) (*Session, error) {
 	s := newSession(options, filepath.Join(dir, "state"))
 	s.demoDir = dir
-	s.edges.Connect = hosts.Connect
+	s.edges.Connect, s.startSSH = hosts.Connect, hosts.StartSSH
 	s.edges.Fetcher = &fetch.Fetcher{Transport: hosts, CacheDir: filepath.Join(dir, "cache")}
 	s.host = func(_ *inventory.Cluster, node *inventory.Node) (remote.Host, remote.Route, error) {
 		address, err := node.Address()

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -130,6 +131,11 @@ func checkDefinition(definition *unstructured.Unstructured) *field.Error {
 		return field.Required(field.NewPath("spec", "names", "kind"), "")
 	case len(k.versions) == 0:
 		return field.Required(field.NewPath("spec", "versions"), "one must be served")
+	}
+	for i, stored := range storedVersions(definition) {
+		if !slices.ContainsFunc(mapsAt(definition.Object, "spec", "versions"), func(version map[string]any) bool { return version["name"] == stored }) {
+			return field.Invalid(field.NewPath("status", "storedVersions").Index(i), stored, "must appear in spec.versions")
+		}
 	}
 	return nil
 }

@@ -28,12 +28,14 @@ type cluster struct {
 	runs        map[string]*podRun
 	reconciling bool
 	fleet       *Fleet
+	// flux is the controller at work for each component.
+	flux map[string]*fluxProcess
 }
 
 func (f *Fleet) found(password string, cmd command) *cluster {
 	c := &cluster{
 		fleet: f, ca: newAuthority(), password: password, etcd: cmd.get("cluster-init") == "true", network: cmd.get("flannel-backend") != "none",
-		store: newStore(f.notify), runs: map[string]*podRun{},
+		store: newStore(f.notify), runs: map[string]*podRun{}, flux: map[string]*fluxProcess{},
 		awxState: awxState{leaders: map[string]*operator{}, migrated: map[string]bool{}, failingTasks: map[string]string{}},
 	}
 	f.clusters = append(f.clusters, c)

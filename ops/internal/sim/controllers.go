@@ -37,6 +37,7 @@ func (c *cluster) reconcile() {
 		each(c, podsResource, c.schedule)
 		each(c, podsResource, c.runPod)
 		each(c, podsResource, c.runOperator)
+		c.runFlux()
 		each(c, ingressesResource, c.publishIngress)
 		each(c, budgetsResource, c.reportBudget)
 		each(c, servicesResource, c.balanceOnNode)

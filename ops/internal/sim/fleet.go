@@ -1,6 +1,6 @@
 // Package sim is the simulated fleet behind the demo and the fast tests. It
 // stands in only for the outer edges: hosts, the Kubernetes API, the release
-// server, a chart repository and image registries. It opens no socket. Its hosts
+// server, a chart repository, image registries and Git hosts. It opens no socket. Its hosts
 // implement each remote script by name, and package contract checks them against real ones.
 package sim
 
@@ -27,6 +27,8 @@ type Fleet struct {
 	mirror     mirror
 	registry   registry
 	apiFault   func(*http.Request) error
+	// git is by repositoryKey.
+	git map[string]*Repository
 	// changed is closed at the next change, if a stream waits for one.
 	changed chan struct{}
 }

@@ -111,14 +111,28 @@ func definedKind(definition *unstructured.Unstructured) kind {
 
 func newestFirst(a, b string) int { return version.CompareKubeAwareVersionStrings(b, a) }
 
+// storedVersions lists those that have ever been a definition's storage version.
+func storedVersions(definition *unstructured.Unstructured) []any {
+	value, _, _ := unstructured.NestedFieldNoCopy(definition.Object, "status", "storedVersions")
+	stored, _ := value.([]any)
+	return stored
+}
+
 func (c *cluster) establishDefinitions() {
 	for _, definition := range all[*unstructured.Unstructured](&c.store, definitionsResource) {
-		k := definedKind(definition)
-		if c.kinds[k.GroupResource] = k; definition.Object["status"] != nil {
+		k, stored := definedKind(definition), storedVersions(definition)
+		c.kinds[k.GroupResource] = k
+		before := len(stored)
+		for _, version := range mapsAt(definition.Object, "spec", "versions") {
+			if version["storage"] == true && !slices.Contains(stored, version["name"]) {
+				stored = append(slices.Clip(stored), version["name"])
+			}
+		}
+		if definition.Object["status"] != nil && len(stored) == before {
 			continue
 		}
 		edit(&c.store, definitionsResource, definition, func(d *unstructured.Unstructured) {
-			d.Object["status"] = map[string]any{"conditions": []any{
+			d.Object["status"] = map[string]any{"storedVersions": stored, "conditions": []any{
 				map[string]any{"type": "NamesAccepted", "status": "True", "reason": "NoConflicts"},
 				map[string]any{"type": "Established", "status": "True", "reason": "InitialNamesAccepted"},
 			}}

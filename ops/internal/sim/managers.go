@@ -11,12 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/managedfields"
 )
 
-// Kubernetes' own field manager is slow, so only AWX's objects and workloads
-// have it, and with it managedFields. To it, too, a list counts as one field.
+// Kubernetes' own field manager is slow, so only Flux's objects, and AWX's objects and
+// workloads, have it, and with it managedFields. To it, too, a list counts as one field.
 
-func (in *apiCall) appliesExactly() bool { return in.applies() && in.kind.Group == awxGroup }
+func (k kind) hasManagers() bool { return k.Group == awxGroup || isFluxGroup(k.Group) }
 
-// oneVersion is all the scheme that a kind with one version and no Go type needs.
+func (in *apiCall) appliesExactly() bool { return in.applies() && in.kind.hasManagers() }
+
+// oneVersion is all the scheme that a kind needs which has no Go type, and reads the same in each version.
 type oneVersion struct{}
 
 func (oneVersion) Default(runtime.Object) {}
@@ -43,6 +45,7 @@ func (in *apiCall) fieldManager(old object) (*managedfields.FieldManager, runtim
 	live := must(oneVersion{}.New(kind))
 	if old != nil {
 		live = &unstructured.Unstructured{Object: fieldsOf(old.DeepCopyObject().(object))}
+		live.GetObjectKind().SetGroupVersionKind(kind)
 	}
 	return must(managedfields.NewDefaultCRDFieldManager(managedfields.NewDeducedTypeConverter(), oneVersion{}, oneVersion{}, oneVersion{}, kind, kind.GroupVersion(), "", nil)), live
 }
@@ -64,7 +67,7 @@ func (in *apiCall) applyExactly(old object, sent []byte) ([]byte, error) {
 // noteManager records who has changed which fields, for any write but applyExactly's.
 func (in *apiCall) noteManager(o, old object) {
 	workload := in.kind.Group == "apps" || in.kind.Group == "batch"
-	if in.appliesExactly() || in.kind.Group != awxGroup && (!workload || !belongsToAWX(o)) {
+	if in.appliesExactly() || !in.kind.hasManagers() && (!workload || !belongsToAWX(o)) {
 		return
 	}
 	program, _, _ := strings.Cut(in.UserAgent(), "/")

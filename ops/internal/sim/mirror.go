@@ -13,6 +13,7 @@ import (
 
 	"github.com/k3deck/k3deck/ops/internal/awxstandin"
 	"github.com/k3deck/k3deck/ops/internal/charts"
+	"github.com/k3deck/k3deck/ops/internal/fluxstandin"
 )
 
 // Installer is what the simulated release server gives for the official script.
@@ -51,7 +52,7 @@ func (f *Fleet) HideMirror() {
 	f.mirror.hiddenFromOperator = true
 }
 
-// CorruptMirror makes the release server's binaries differ from their checksums, or mends them.
+// CorruptMirror makes the release server's binaries and Flux's manifests differ from their checksums, or mends them.
 func (f *Fleet) CorruptMirror(corrupt bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -94,6 +95,12 @@ func (m *mirror) serve(address string) (status int, body, location string) {
 				return http.StatusOK, string(archive), ""
 			}
 		}
+	case slices.Contains(fluxstandin.Versions, parent):
+		if asset, exists := fluxstandin.Asset(parent, name); exists && m.corrupt && name == "manifests.tar.gz" {
+			return http.StatusOK, "truncated", ""
+		} else if exists {
+			return http.StatusOK, string(asset), ""
+		}
 	case parent == "channels" && channels[name] != "":
 		return http.StatusFound, "", "https://" + parsed.Host + "/releases/tag/" + url.QueryEscape(channels[name])
 	case !slices.Contains(releases, parent):
@@ -111,8 +118,11 @@ func (m *mirror) serve(address string) (status int, body, location string) {
 }
 
 // RoundTrip is the web as the operator's machine sees it: the release server,
-// the chart repository, the registries, and the ingress at a host's address.
+// the chart repository, the registries, the Git hosts, and the ingress at a host's address.
 func (f *Fleet) RoundTrip(request *http.Request) (*http.Response, error) {
+	if parts := gitPath.FindStringSubmatch(request.URL.Path); parts != nil {
+		return f.serveGit(request, parts)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch h := f.hosts[request.URL.Hostname()]; {
