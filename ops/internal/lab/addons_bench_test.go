@@ -64,14 +64,10 @@ func BenchmarkAddOns(b *testing.B) {
 		}
 	}
 
-	median := func(name string) float64 {
-		sorted := slices.Sorted(slices.Values(times[name]))
-		return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-	}
-	b.ReportMetric(median("plan")*float64(time.Second), "ns/op")
+	b.ReportMetric(median(times["plan"])*float64(time.Second), "ns/op")
 	table := fmt.Sprintf("\n%-13s %8s %8s %8s %10s", "case", "median s", "min s", "max s", "times plan")
 	for _, c := range cases {
-		table += fmt.Sprintf("\n%-13s %8.2f %8.2f %8.2f %10.1f", c.name, median(c.name), slices.Min(times[c.name]), slices.Max(times[c.name]), median(c.name)/median("plan"))
+		table += fmt.Sprintf("\n%-13s %8.2f %8.2f %8.2f %10.1f", c.name, median(times[c.name]), slices.Min(times[c.name]), slices.Max(times[c.name]), median(times[c.name])/median(times["plan"]))
 	}
 	b.Log(table)
 

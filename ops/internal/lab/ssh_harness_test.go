@@ -55,7 +55,7 @@ func sshdLines(t *testing.T, host, text string) int {
 	return strings.Count(on(t, host, "journalctl --sync; journalctl -q -t sshd -o cat"), text)
 }
 
-func readText(t *testing.T, path string) string {
+func readText(t testing.TB, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -101,7 +101,7 @@ var labKey = "IdentityFile " + keyFile + "\n"
 
 func (p project) sshFile(name string) string { return filepath.Join(p.home, ".ssh", name) }
 
-func (p project) writeSSH(t *testing.T, name, content string) {
+func (p project) writeSSH(t testing.TB, name, content string) {
 	t.Helper()
 	project{dir: p.home}.write(t, ".ssh/"+name, content)
 }

@@ -32,6 +32,11 @@ lab_bench_addons() {
   lab_test -run '^$' -bench AddOns -benchtime "$1x"
 }
 
+lab_bench_flux() {
+  [[ $1 =~ ^[1-9][0-9]*$ ]] || die "usage: lab bench-flux [RUNS]"
+  lab_test -run '^$' -bench Flux -benchtime "$1x"
+}
+
 prepare_bench() {
   mkdir -p "$BENCH/home" "$BENCH/sockets"
   cat >"$BENCH/ansible.cfg" <<END

@@ -6,7 +6,8 @@ KINE=github.com/k3s-io/kine@v0.17.8
 
 fill_cache() {
   umask 022 # the hosts' root is an ordinary user out here, and must read the cache
-  need debootstrap:debootstrap ip:iproute2 ssh:openssh-client pgrep:procps depmod:kmod curl:curl gcc:build-essential
+  need debootstrap:debootstrap ip:iproute2 ssh:openssh-client pgrep:procps depmod:kmod curl:curl gcc:build-essential \
+    git:git openssl:openssl
   mkdir -p "$CACHE/k8s/bin"
   each cached base kubernetes kine etcdctl helm
   command -v docker-registry >/dev/null || unpack_program docker-registry docker-registry /usr/local/bin

@@ -45,7 +45,9 @@ create_files() {
   install -D -m 644 "$RUN/id_ed25519.pub" "$root/home/ubuntu/.ssh/authorized_keys"
   chown -R --reference="$root/home/ubuntu" "$root/home/ubuntu/.ssh"
   chown "$SHIFT:$SHIFT" "$root" "$dir/upper" "$root/etc/hostname" "$root/etc/hosts"
-  [ "$name" != bastion ] || add_mirror_service "$root"
+  [ "$name" = bastion ] || return 0
+  add_mirror_service "$root"
+  add_git_server "$root" "$dir/upper"
 }
 
 has_own_userns() { [ "$(readlink "/proc/$1/ns/user")" != "$(readlink /proc/self/ns/user)" ]; }

@@ -24,6 +24,7 @@ lab_up() {
   create_cgroups
   start_host bastion
   connect_operator
+  route_to_pods
   start_nodes "$1"
   await_ssh bastion
   await 20 "${OPERATOR[@]}" curl -sf --noproxy '*' "http://$FRONT.2:8080/install.sh"
@@ -130,7 +131,7 @@ lab_test() {
 
 LONG_TESTS='TestUpgradeOfThreeServers|TestStandinRestoresEtcd|TestSSHNoticesAHostThatFallsSilent'
 LONG_TESTS+='|TestThreeServers|TestUpgradeOfAServerAndTwoAgents|TestCiliumThatHelmInstalled|TestReleasesThatGoWrong'
-LONG_TESTS+='|TestAWXThatWasInstalledByHand'
+LONG_TESTS+='|TestAWXThatWasInstalledByHand|TestFluxThatGoesWrong'
 
 # lab_test_short ARGS: leaves out the long tests, unless -run chooses the tests.
 lab_test_short() {

@@ -5,18 +5,20 @@
 declare -A DEFECTS=(["v1.34.1+k3s9"]=exits-at-once ["v1.34.2+k3s9"]=exits-after-opening)
 
 # build_tool OUTPUT PACKAGE [FLAG...]: the output stays in the cache, so that go
-# links it again only after a change.
-build_tool() {
-  CGO_ENABLED=0 go -C "$REPO" build -tags lab -buildvcs=false -o "$CACHE/tools/$1" "${@:3}" "./ops/internal/lab/$2"
-}
+# links it again only after a change. mirror and flux use the C library, as k3deck
+# does, because without it their large packages would be compiled a second time.
+build_tool() (
+  [[ $2 = mirror || $2 = flux ]] || export CGO_ENABLED=0
+  go -C "$REPO" build -tags lab -buildvcs=false -o "$CACHE/tools/$1" "${@:3}" "./ops/internal/lab/$2"
+)
 
 build_releases() {
   local version
   mkdir -p "$RUN/mirror"
   install -m 644 "${K3DECK_LAB_INSTALLER:-$HERE/install.sh}" "$RUN/mirror/install.sh"
-  build_tool mirror mirror
+  build_tool mirror mirror -ldflags -s
   cp "$CACHE/tools/mirror" "$RUN/mirror/mirror"
-  each build_image_program cilium awx
+  each build_image_program cilium awx flux
   [ "$CACHE/k8s/$STEP/bin/kubectl" -nt "$CACHE/kubernetes.done" ] || stamp_kubernetes
   build_release "v$OLD+k3s1" # alone, so that the rest find it compiled and only link
   each build_release "v$STEP+k3s1" "v$NEW+k3s1" "${!DEFECTS[@]}"

@@ -14,12 +14,13 @@ import (
 	"time"
 
 	"github.com/k3deck/k3deck/ops/internal/awxstandin"
+	"github.com/k3deck/k3deck/ops/internal/lab/podapi"
 )
 
 // The lab has no DNS and no kube-proxy, so pods turn to node1, which must be a server.
 const (
 	firstNode       = "198.51.100.11"
-	apiAddress      = firstNode + ":6443"
+	apiAddress      = podapi.FirstServer
 	servicesAddress = firstNode + ":8053"
 )
 

@@ -1,11 +1,12 @@
 //go:build lab
 
 // Command mirror runs on the lab's bastion and plays the internet: the k3s
-// release site, its channel server, image registries, chart repositories and
-// the AWX operators' source.
+// release site, its channel server, image registries, chart repositories, the
+// AWX operators' source, Flux's releases and a Git host.
 //
 //	mirror images BUSYBOX                 write the air-gap archive to standard output
 //	mirror serve BUSYBOX DIR OLD NEW      serve DIR on port 8080, the images on port 5000, and charts on both
+//	mirror git DIR CERT KEY               serve the repositories in DIR over HTTPS on port 8443
 //	mirror stamp SOURCE TARGET FROM TO    copy a Kubernetes program with another version in it
 package main
 
@@ -30,10 +31,13 @@ func run(args []string) error {
 	if len(args) == 5 && args[0] == "stamp" {
 		return stamp(args[1], args[2], args[3], args[4])
 	}
+	if len(args) == 4 && args[0] == "git" {
+		return http.ListenAndServeTLS(":8443", args[2], args[3], gitServer{args[1]})
+	}
 	pack := len(args) == 2 && args[0] == "images"
 	serve := len(args) == 5 && args[0] == "serve"
 	if !pack && !serve {
-		return errors.New("usage: mirror images BUSYBOX | mirror serve BUSYBOX DIR OLD NEW | mirror stamp SOURCE TARGET FROM TO")
+		return errors.New("usage: mirror images BUSYBOX | mirror serve BUSYBOX DIR OLD NEW | mirror git DIR CERT KEY | mirror stamp SOURCE TARGET FROM TO")
 	}
 	images, err := buildImages(args[1])
 	if err != nil {
@@ -42,7 +46,8 @@ func run(args []string) error {
 	if pack {
 		return images.writeArchive(os.Stdout)
 	}
-	if err := errors.Join(images.addCilium(filepath.Join(args[2], "cilium")), images.addAWX(filepath.Join(args[2], "awx")), images.addCharts()); err != nil {
+	if err := errors.Join(images.addCilium(filepath.Join(args[2], "cilium")), images.addAWX(filepath.Join(args[2], "awx")),
+		images.addFlux(filepath.Join(args[2], "flux")), images.addCharts()); err != nil {
 		return err
 	}
 	failed := make(chan error)
@@ -59,6 +64,7 @@ func releases(dir, older, newer string) http.Handler {
 	mux.HandleFunc("GET /charts/{file}", serveChartFile)
 	mux.HandleFunc("GET /private-charts/{file}", withPassword(serveChartFile))
 	mux.HandleFunc("GET /operators/{operator}/{file}", serveOperatorSource)
+	mux.HandleFunc("GET /flux-releases/{version}/{file}", serveFluxAsset)
 	mux.HandleFunc("GET /channels/{name}", func(w http.ResponseWriter, r *http.Request) {
 		version, ok := channels[r.PathValue("name")]
 		if !ok {

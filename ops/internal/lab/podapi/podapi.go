@@ -20,12 +20,16 @@ import (
 
 const accountDir = "/var/run/secrets/kubernetes.io/serviceaccount/"
 
+// FirstServer is the API on node1. The lab has no kube-proxy, so the Service's address does not work.
+const FirstServer = "198.51.100.11:6443"
+
 // ErrExists is the answer to a POST of a name that is taken.
 var ErrExists = errors.New("it exists already")
 
 // StatusError is any other refusal by the API.
 type StatusError struct {
 	Code int
+	Body []byte
 	text string
 }
 
@@ -108,7 +112,7 @@ func (a *API) send(method, path, contentType string, body, answer any) error {
 	case method == http.MethodPost && response.StatusCode == http.StatusConflict:
 		return ErrExists
 	case response.StatusCode >= http.StatusMultipleChoices:
-		return &StatusError{response.StatusCode, fmt.Sprintf("%s %s: %s: %s", method, path, response.Status, data)}
+		return &StatusError{response.StatusCode, data, fmt.Sprintf("%s %s: %s: %s", method, path, response.Status, data)}
 	case answer == nil:
 		return nil
 	}
