@@ -74,7 +74,7 @@ func (b *bootstrap) componentsStep() run.Step {
 		return b.apply(ctx, task, func(o *unstructured.Unstructured) bool { return !isFluxObject(o) })
 	}}
 	if b.live.settings != nil {
-		step.Title, step.Disruptive = "Apply the controllers of Flux "+b.settings.version, !b.live.settings.equal(*b.built.settings())
+		step.Title, step.Disruptive = "Apply the controllers of Flux "+b.settings.version, b.live.bootstrapped() || !b.live.settings.equal(*b.built.settings())
 	}
 	step.Diff = "  " + strings.Join(b.settings.components, ", ") + "\n"
 	return step
@@ -146,6 +146,20 @@ func (b *bootstrap) controllersStep() run.Step {
 		}
 		return what
 	})
+}
+
+// takeOverStep follows a change that Flux has made to itself. The old controllers reported that, and the new ones have yet to show that they work.
+func (b *bootstrap) takeOverStep() run.Step {
+	step := run.Step{Name: "take-over", Title: "Wait until Flux " + b.settings.version + " works as changed", Timeout: run.Unbounded}
+	step.Do = func(ctx context.Context, task *run.Task) error {
+		for _, wait := range []run.Step{b.controllersStep(), b.sourceStep(), b.rootStep()} {
+			if err := wait.Do(ctx, task); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return step
 }
 
 // bootstrapObject is only the name of the GitRepository or the Kustomization.

@@ -125,10 +125,13 @@ func (l *live) applied() string { return l.root.text("status", "lastAppliedRevis
 
 func (l *live) bootstrapped() bool { return l.applied() != "" && l.source != nil && l.settings != nil }
 
-// running reports whether all controllers are rolled out, the two that a bootstrap needs among them.
+// running reports whether all controllers are rolled out, and the two that a bootstrap needs have a pod.
 func (l *live) running() bool {
-	return l.settings != nil && slices.Contains(l.settings.components, kustomizeController) &&
-		!slices.ContainsFunc(l.controllers, func(d appsv1.Deployment) bool { return !kube.RolledOut(&d) })
+	hasPod := func(name string) bool {
+		return slices.ContainsFunc(l.controllers, func(d appsv1.Deployment) bool { return d.Name == name && d.Status.ReadyReplicas > 0 })
+	}
+	return hasPod(sourceController) && hasPod(kustomizeController) &&
+		!slices.ContainsFunc(l.controllers, func(d appsv1.Deployment) bool { return slices.Contains(allComponents, d.Name) && !kube.RolledOut(&d) })
 }
 
 // managesItself reports whether a commit is enough to change Flux.

@@ -3,7 +3,6 @@ package flux
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -176,7 +175,9 @@ func (b *bootstrap) steps(login []run.Step) (steps []run.Step) {
 			return slices.DeleteFunc(login, func(step run.Step) bool { return step.Name != "secret" || changes })
 		}
 	}
-	if !changes && len(login) == 0 && l.running() && l.source.state() != report.FluxFailed {
+	// A run that was stopped may have left Flux on its way.
+	catchingUp := l.root.state() == report.FluxFailed && mayPass(l.root)
+	if !changes && !catchingUp && len(login) == 0 && l.running() && l.source.state() != report.FluxFailed {
 		if l.root.state() == report.FluxFailed {
 			b.findings.Add(report.Warning, "flux-failed", "", "%s has failed: %s", l.root, l.root.message()).Fix("%s", b.adviceFor(l.root))
 		}
@@ -186,24 +187,20 @@ func (b *bootstrap) steps(login []run.Step) (steps []run.Step) {
 		b.findings.Add(report.Warning, "flux-failed", "", "%s has failed: %s", l.source, l.source.message()).Fix("%s", b.adviceFor(l.source))
 	}
 	// A Flux that works applies its own changes. It would undo those that k3deck made ahead of it.
-	byHand := changes && !l.managesItself()
+	byHand := !l.running() || changes && !l.managesItself()
 	add := func(needed bool, step func() run.Step) {
 		if needed {
 			steps = append(steps, step())
 		}
 	}
-	add(byHand && !l.running(), b.networkStep)
+	add(!l.running(), b.networkStep)
 	add(len(b.written) > 0, b.commitStep)
 	add(byHand, b.componentsStep)
 	steps = append(steps, login...)
 	add(byHand, b.syncStep)
-	add(byHand || !l.running(), b.controllersStep)
+	add(byHand, b.controllersStep)
 	steps = append(steps, b.sourceStep())
-	add(changes, b.rootStep)
-	add(changes && !byHand, b.controllersStep)
-	if l.version() != "" && l.version() != b.settings.version {
-		last := &steps[len(steps)-1]
-		last.Diff = fmt.Sprintf("- Flux %s\n+ Flux %s\n", l.version(), b.settings.version)
-	}
+	add(changes || catchingUp || byHand, b.rootStep)
+	add(changes && !byHand, b.takeOverStep)
 	return steps
 }
