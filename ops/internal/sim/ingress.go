@@ -67,7 +67,7 @@ func (c *cluster) endpoint(namespace, name string) *corev1.Pod {
 	return nil
 }
 
-var proxyPattern = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/services/(?:http:)?([^/:]+):([^/:]+)/proxy(/.*)$`)
+var proxyPattern = regexp.MustCompile(`^/api/v1/namespaces/([^/]+)/services/(?:http:)?([^/:]+):([^/:]*)/proxy(/.*)$`)
 
 // proxy passes a request on to a Service. parts is a match of proxyPattern.
 func (c *cluster) proxy(in *apiCall, parts []string) (any, error) {
@@ -75,6 +75,9 @@ func (c *cluster) proxy(in *apiCall, parts []string) (any, error) {
 	service, exists := c.get(servicesResource, namespace, name).(*corev1.Service)
 	if !exists {
 		return nil, apierrors.NewNotFound(servicesResource, name)
+	}
+	if isSealingController(service, port) {
+		return c.serveSealing(in, namespace, path)
 	}
 	pod := c.endpoint(namespace, name)
 	if pod == nil || !slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port || fmt.Sprint(p.Port) == port }) {
