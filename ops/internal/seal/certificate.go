@@ -31,12 +31,12 @@ func ParseCertificate(file string, raw []byte) (Certificate, error) {
 	return parseCertificate(file, raw, "fetch the controller's with `k3deck seal CLUSTER --fetch-cert`")
 }
 
-var indentation = regexp.MustCompile(`(?m)^[ \t]+`)
+var lineBreak = regexp.MustCompile(`(^|[\r\n])\s*`)
 
 func firstCertificate(raw []byte) (*x509.Certificate, error) {
 	// PowerShell redirects into UTF-16, and a copy out of YAML is indented.
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	certificates, err := cert.ParseCertsPEM(indentation.ReplaceAll(text, nil))
+	certificates, err := cert.ParseCertsPEM(lineBreak.ReplaceAll(text, []byte("\n")))
 	if err != nil {
 		return x509.ParseCertificate(raw)
 	}

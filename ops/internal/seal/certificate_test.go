@@ -27,6 +27,7 @@ func TestCertificates(t *testing.T) {
 	for name, text := range map[string]string{
 		"PEM": good, "DER": string(der), "with its key": private + good, "first of two": good + expired,
 		"BOM and CRLF": "\ufeff" + strings.ReplaceAll(good, "\n", "\r\n"),
+		"CR":           strings.ReplaceAll(good, "\n", "\r"),
 		"indented":     "cert: |\n  " + strings.ReplaceAll(good, "\n", "\n  "),
 		"UTF-16":       must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(good)),
 	} {

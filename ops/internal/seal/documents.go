@@ -24,12 +24,19 @@ func fault(at inventory.Position, fix, format string, args ...any) error {
 	return &inventory.Error{Position: at, Message: fmt.Sprintf(format, args...), Fix: fix}
 }
 
-var quotedKey = regexp.MustCompile(`^the key ".*"`)
+var (
+	quotedKey = regexp.MustCompile(`^the key ".*"`)
+	// jsonComment matches JSON up to its first line of comment.
+	jsonComment = regexp.MustCompile(`^\s*(\{(?s:.*?)\n\s*)?/[/*]`)
+)
 
 func parse(name string, raw []byte) ([]yamlfile.Node, error) {
 	file, err := yamlfile.Parse(name, joinJSON(raw))
 	if placed, ok := errors.AsType[*inventory.Error](err); ok {
 		placed.Message = quotedKey.ReplaceAllString(placed.Message, "this key")
+		if text := jsonComment.Find(raw); text != nil {
+			return nil, fault(inventory.Position{File: name, Line: 1 + bytes.Count(text, []byte("\n"))}, "remove it, as JSON has none", "the line is a comment")
+		}
 	}
 	if err != nil {
 		return nil, err

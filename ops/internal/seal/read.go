@@ -116,7 +116,7 @@ func wrongKind(kind yamlfile.Node) error {
 			return fault(kind.Position(), "give only Secrets", "the kind is %s, not Secret", known.Kind)
 		}
 	}
-	return fault(kind.Position(), "give only Secrets, each with kind: Secret", "the kind is not Secret")
+	return fault(kind.Position(), "give only Secrets, and spell it exactly as kind: Secret", "the kind is not Secret")
 }
 
 func (r *reader) secret(object yamlfile.Node) error {

@@ -186,14 +186,20 @@ func TestBadInputIsPlacedAndNeverQuoted(t *testing.T) {
 		}
 		return text + "}\n"
 	}
+	var tooManyValues string
+	for i := range 1 + maxValues/maxEntries {
+		tooManyValues += manyKeys(fmt.Sprint("db", i), maxEntries)
+	}
 	const value = head + "stringData:\n  password: "
 	for input, want := range map[string]string{
 		"":                             "in: there is nothing to seal; give a Secret",
 		"kind: List\nitems: []":        "in: there is nothing to seal",
 		"kind: List\nitems: " + marked: "in:2: items is not a list",
 		"PASSWORD=" + marked:           "in:1: this is not a Kubernetes object",
-		"kind: ConfigMap":              "in:1: the kind is ConfigMap, not Secret",
-		"kind: " + marked:              "in:1: the kind is not Secret",
+		"{\n  // a note\n  \"kind\": \"Secret\"\n}": "in:2: the line is a comment",
+		tooManyValues:     "in:22: the input has more than 10000 values",
+		"kind: ConfigMap": "in:1: the kind is ConfigMap, not Secret",
+		"kind: " + marked: "in:1: the kind is not Secret",
 		head + values + "---\nkind: SealedSecret":                   "in:9: this is sealed already",
 		"kind: Secret\napiVersion: " + marked:                       "in:2: this is not the apiVersion",
 		head:                                                        "in:1: the Secret has no values",
@@ -244,16 +250,13 @@ func TestBadInputIsPlacedAndNeverQuoted(t *testing.T) {
 	}
 }
 
-// FuzzRead holds that whatever surrounds a value, no error gives it away.
-func FuzzRead(f *testing.F) {
-	for _, before := range []string{"", `"`, "|\n", "{", "? ", "%TAG ", "!<", "!!binary ", "- "} {
-		f.Add(before, "")
-	}
-	f.Fuzz(func(t *testing.T, before, after string) {
-		// The tilde keeps it from being a valid key or name, which the result would show too.
-		_, err := Read("in", []byte(head+"stringData:\n  password: "+before+"MARKED~"+after), Options{}, &finding.List{})
-		if !strings.Contains(before+after, "MARKED") {
+func TestNoPunctuationAroundAValueGetsItQuoted(t *testing.T) {
+	signs := append(strings.Split("!\"#%&'*,-:>?@[\\]`{|}\t\n\x00\xff", ""), "", "|\n", "? ", "- ", ": ", "!<", "!!binary ", "\n%TAG ", "\n---\n", "<<: ")
+	for _, before := range signs {
+		for _, after := range signs {
+			// The tilde keeps it from being a valid key or name, which the result would show too.
+			_, err := Read("in", []byte(head+"stringData:\n  password: "+before+"MARKED~"+after), Options{}, &finding.List{})
 			expectHidden(t, fmt.Sprint(err))
 		}
-	})
+	}
 }
