@@ -2,7 +2,9 @@ package fluxstandin
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -68,6 +70,10 @@ func encode(value any) []byte {
 	must(err)
 	return data
 }
+
+func digestOf(value any) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(encode(value))) }
+
+func timestamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 
 // durationOf reads a field of the spec, and is 0 if that is not set.
 func durationOf(o *object, field string) time.Duration {

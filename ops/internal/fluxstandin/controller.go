@@ -181,7 +181,7 @@ func (c *Controller) pause(m *memory, result outcome) time.Duration {
 }
 
 func (c *Controller) report(k kind, o *object, result outcome, now time.Time) error {
-	since := now.UTC().Format(time.RFC3339)
+	since := timestamp(now)
 	if old := readiness(o); old["status"] == result.ready && old["message"] == result.message {
 		since = textAt(old, "lastTransitionTime")
 	}

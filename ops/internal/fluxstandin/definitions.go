@@ -1,6 +1,9 @@
 package fluxstandin
 
-import "strings"
+import (
+	"maps"
+	"strings"
+)
 
 const definitionKind = "CustomResourceDefinition"
 
@@ -25,11 +28,17 @@ func record(texts string, others fields, required ...string) fields {
 // definitions returns a component's CRDs. A spec has only the commonest fields, and refuses the rest.
 func definitions(version, part string) []fields {
 	define := func(group, kind, plural string, spec fields, versions ...string) fields {
+		status := anything
+		if kind == gitRepositories.Kind {
+			const required = "digest lastUpdateTime path revision url"
+			status = record("", fields{"artifact": record(required, fields{}, strings.Fields(required)...)})
+			maps.Copy(status, anything)
+		}
 		var served []fields
 		for i, name := range versions {
 			if i == 0 || version < "v2.8" { // which drops the beta versions
 				served = append(served, fields{"name": name, "served": true, "storage": i == 0, "subresources": fields{"status": fields{}},
-					"schema": fields{"openAPIV3Schema": record("", fields{"spec": spec, "status": anything})}})
+					"schema": fields{"openAPIV3Schema": record("", fields{"spec": spec, "status": status})}})
 			}
 		}
 		return manifest("apiextensions.k8s.io/v1", definitionKind, plural+"."+group,

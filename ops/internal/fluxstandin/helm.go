@@ -2,9 +2,9 @@ package fluxstandin
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -15,8 +15,8 @@ import (
 // A HelmRelease gets the status of a release, and nothing is installed for it.
 
 func (c *Controller) indexCharts(o *object) outcome {
-	revision := fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(textAt(o.Object, "spec", "url"))))
-	return succeeded("Succeeded", fields{"artifact": fields{"revision": revision}}, "stored artifact: revision '%s'", revision)
+	revision := digestOf(textAt(o.Object, "spec", "url"))
+	return succeeded("Succeeded", c.withArtifact(o, revision, "index.yaml"), "stored artifact: revision '%s'", revision)
 }
 
 func (c *Controller) pullChart(o *object) outcome {
@@ -28,7 +28,7 @@ func (c *Controller) pullChart(o *object) outcome {
 	cause := "no chart name found"
 	for _, version := range slices.Backward(charts.Versions(name)) {
 		if err == nil && constraint.Check(semver.MustParse(version)) {
-			return succeeded("ChartPullSucceeded", fields{"artifact": fields{"revision": version}}, "pulled '%s' chart with version '%s'", name, version)
+			return succeeded("ChartPullSucceeded", c.withArtifact(o, version, name+"-"+version+".tgz"), "pulled '%s' chart with version '%s'", name, version)
 		}
 		cause = fmt.Sprintf("no '%s' chart with version matching '%s' found", name, wanted)
 	}
@@ -82,7 +82,7 @@ func (c *Controller) release(o *object) outcome {
 func deploy(o *object, chart, version string) outcome {
 	newest := fields{"name": cmp.Or(textAt(o.Object, "spec", "releaseName"), o.GetName()), "namespace": cmp.Or(textAt(o.Object, "spec", "targetNamespace"), o.GetNamespace()),
 		"chartName": chart, "chartVersion": version, "status": "deployed", "version": int64(1),
-		"configDigest": fmt.Sprintf("sha256:%x", sha256.Sum256(encode(valueAt(o.Object, "spec", "values"))))}
+		"configDigest": digestOf(valueAt(o.Object, "spec", "values")), "digest": digestOf(chart + version), "firstDeployed": timestamp(time.Now()), "lastDeployed": timestamp(time.Now())}
 	history := itemsAt(o.DeepCopy().Object, "status", "history")
 	switch {
 	case len(history) == 0:
@@ -90,7 +90,7 @@ func deploy(o *object, chart, version string) outcome {
 	case history[0]["chartName"] != chart || history[0]["chartVersion"] != version || history[0]["configDigest"] != newest["configDigest"]:
 		number, _ := history[0]["version"].(int64)
 		newest["version"], history[0]["status"] = number+1, "superseded"
-		history = []fields{newest, history[0]}
+		newest["firstDeployed"], history = history[0]["firstDeployed"], []fields{newest, history[0]}
 	}
 	reason, verb := "InstallSucceeded", "install"
 	if len(history) > 1 {

@@ -3,8 +3,8 @@ package fluxstandin
 import (
 	"cmp"
 	"encoding/base64"
-	"fmt"
 	"strings"
+	"time"
 )
 
 func (c *Controller) fetchRepository(o *object) outcome {
@@ -35,10 +35,20 @@ func (c *Controller) fetchRepository(o *object) outcome {
 	if err != nil {
 		return failed("GitOperationFailed", "failed to checkout and determine revision: unable to clone '%s': %v", url, err).retried()
 	}
-	revision, path := cmp.Or(ref("name"), branch)+"@sha1:"+commit, fmt.Sprintf("gitrepository/%s/%s/%s.tar.gz", o.GetNamespace(), o.GetName(), commit)
-	c.Artifacts.store("/"+path, files)
-	artifact := fields{"revision": revision, "path": path, "url": "http://" + c.argument("--storage-adv-addr") + "/" + path}
-	return succeeded("Succeeded", fields{"artifact": artifact}, "stored artifact for revision '%s'", revision)
+	revision := cmp.Or(ref("name"), branch) + "@sha1:" + commit
+	status := c.withArtifact(o, revision, commit+".tar.gz")
+	c.Artifacts.store("/"+textAt(status, "artifact", "path"), files)
+	return succeeded("Succeeded", status, "stored artifact for revision '%s'", revision)
+}
+
+// withArtifact is a source's status, with all the fields that Flux's own CRDs require.
+func (c *Controller) withArtifact(o *object, revision, file string) fields {
+	path, updated := strings.Join([]string{strings.ToLower(o.GetKind()), o.GetNamespace(), o.GetName(), file}, "/"), timestamp(time.Now())
+	if revisionOf(o) == revision {
+		updated = cmp.Or(textAt(o.Object, "status", "artifact", "lastUpdateTime"), updated)
+	}
+	return fields{"artifact": fields{"revision": revision, "digest": digestOf(revision), "lastUpdateTime": updated, "path": path,
+		"url": "http://" + c.argument("--storage-adv-addr") + "/" + path}}
 }
 
 // sourceRevision is empty if the source is missing.

@@ -179,7 +179,14 @@ func (h *Host) BootstrapFluxByHand(install Flux) error {
 		r.commit(branch, "Add Flux "+install.Version, all)
 		for _, fields := range objects {
 			o := &unstructured.Unstructured{}
-			err = errors.Join(err, o.UnmarshalJSON(must(json.Marshal(fields))), fluxAPI{c, "flux"}.Apply(o))
+			must(o, o.UnmarshalJSON(must(json.Marshal(fields))))
+			// The definitions are large, and every start of the demo would pay for checking them twice.
+			if o.GetKind() == "CustomResourceDefinition" && c.get(definitionsResource, "", o.GetName()) == nil {
+				c.put(definitionsResource, o)
+				c.establishDefinitions()
+			} else {
+				err = errors.Join(err, fluxAPI{c, "flux"}.Apply(o))
+			}
 		}
 		c.put(schema.GroupResource{Resource: "secrets"}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "flux-system", Name: "flux-system"}, Type: corev1.SecretTypeOpaque,
 			Data: map[string][]byte{"identity": pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, ""))), "identity.pub": public,
