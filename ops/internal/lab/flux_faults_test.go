@@ -84,6 +84,7 @@ func TestFluxThatGoesWrong(t *testing.T) {
 		if r := apply.finish(); !strings.Contains(r.stdout, "trying again on top of it") {
 			t.Errorf("the push met no other: %s", r)
 		}
+		on(t, "node1", "rm /run/k3deck/lock") // it would expire in a minute, which has its own test
 		key, log = apply.key, append(log, otherCommit, bootstrapCommit)
 		fleet.expectLog(t, log...)
 		if got := fleet.git(t, "show", "main:"+fluxDir+"kustomization.yaml", "main:README"); got != ownKustomization+"ours" {
@@ -126,7 +127,7 @@ func TestFluxThatGoesWrong(t *testing.T) {
 
 	step(t, "Flux applies its own upgrade, and a downgrade is refused", func(t *testing.T) {
 		p.setVars(t, fleet.overSSH("v2.8.8"))
-		p.expectSteps(t, "flux/flux/commit", "flux/flux/source", "flux/flux/kustomization", "flux/flux/controllers")
+		p.expectSteps(t, "flux/flux/commit", "flux/flux/source", "flux/flux/kustomization", "flux/flux/take-over")
 		p.expect(t, 0, "apply --yes")
 		expectFlux(t, admin, "v2.8.8", fleet)
 		owners := kubectl(t, admin, "-n", "flux-system", "get", "deployment", "source-controller", "--show-managed-fields", "-o",
