@@ -26,8 +26,9 @@ type Config struct {
 	Asker    *Asker
 	Look     widget.Look
 	ReadOnly bool
-	// Shell becomes that of screen.Env.
+	// Shell and Offer become those of screen.Env.
 	Shell func(ctx context.Context, cluster, node string) error
+	Offer func(about, line string) error
 }
 
 // Outcome is what is left to do when the interface has ended.
@@ -63,7 +64,7 @@ func Run(ctx context.Context, config Config, in, out *os.File) (Outcome, error) 
 // newModel returns the root model, and the function that winds it up.
 func newModel(config Config) (*model, func() Outcome) {
 	ctx, cancel := context.WithCancel(context.Background())
-	env := screen.Env{Ctx: ctx, Session: config.Session, Look: config.Look, Shell: config.Shell}
+	env := screen.Env{Ctx: ctx, Session: config.Session, Look: config.Look, Shell: config.Shell, Offer: config.Offer}
 	m := &model{look: config.Look, tracker: live.NewTracker(env), reloader: &reloader{env: env}, questions: config.Asker.next, width: minWidth, height: minHeight}
 	closeTunnels := func() {}
 	if config.Session == nil {

@@ -11,7 +11,9 @@ import (
 
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/awx"
+	"github.com/k3deck/k3deck/tui/internal/screen/flux"
 	"github.com/k3deck/k3deck/tui/internal/screen/release"
+	"github.com/k3deck/k3deck/tui/internal/screen/seal"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
@@ -47,6 +49,8 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 	}
 	add("Release", release.New(screen.Env{}, d.model.tracker, "", "").Keys(), shared...)
 	add("Pin", awx.Pin(screen.Env{}, "", false, nil).Keys(), shared...)
+	add("Deploy key", flux.DeployKey(screen.Env{}, "").Keys())
+	add("Seal", seal.New(screen.Env{}, "").Keys())
 	for _, opens := range []string{"l", "V", "m", "U", "S", "C"} {
 		d.press("1", opens)
 		addFront(d)

@@ -56,7 +56,9 @@ func (h header) view(look widget.Look, info screen.Info, running []*live.Run, no
 		cluster = h.clusters[i]
 	}
 	badges := []string{notice}
-	if len(running) > 0 {
+	if slices.ContainsFunc(running, func(run *live.Run) bool { return widget.KeyRequestOf(run.Progress).Waiting }) {
+		badges = append(badges, look.Warning(look.Glyphs.Warning+" a run waits for you"))
+	} else if len(running) > 0 {
 		badges = append(badges, look.Accent(look.Glyphs.Running+" "+widget.Count(len(running), "run")))
 	}
 	if cluster.Via != "" {

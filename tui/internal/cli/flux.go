@@ -65,8 +65,9 @@ func (c *cli) fluxLines(flux report.Flux, brief bool) (blocks [][]string) {
 			rows = append(rows, []string{object.ID(), c.out.FluxState(object.State), cmp.Or(widget.ShortRevision(object.Revision), "-")})
 		}
 	}
+	heading := c.out.Strong(flux.Cluster) + ": " + widget.FluxSummary(c.out.Look, flux, widget.Unlimited)[0]
 	return [][]string{
-		slices.Concat(widget.FluxSummary(c.out.Look, flux, widget.Unlimited), c.out.table([]string{"OBJECT", "STATE", "REVISION"}, rows)),
+		slices.Concat([]string{heading}, c.out.table([]string{"OBJECT", "STATE", "REVISION"}, rows)),
 		widget.FluxTroubles(c.out.Look, flux, widget.Unlimited), c.out.findings(flux.Findings),
 	}
 }

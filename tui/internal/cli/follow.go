@@ -216,7 +216,7 @@ func eventLines(look widget.Look, event report.Event, nameWidth int) []string {
 	if event.State == report.Pending {
 		return nil // the step is shown when it starts
 	}
-	if widget.IsDeployKey(event.Step, event.State, event.Text) {
+	if widget.IsDeployKey(event) {
 		return []string{"", event.Text, ""} // alone, so that it can be copied as a line
 	}
 	prefix := look.Clock(event.Time) + " "

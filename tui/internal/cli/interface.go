@@ -51,6 +51,7 @@ func (c *cli) runInterface() error {
 		_, err := c.shell(ctx, session, cluster, node)
 		return err
 	}
+	config.Offer = func(about, line string) error { return c.terminal.offer(c.ctx, c.out, about, line) }
 	outcome, err := app.Run(c.ctx, config, c.terminal.in, c.out.file)
 	if outcome.WantsDemo {
 		c.demo, c.flags.options.Inventory = true, inventory.Options{}

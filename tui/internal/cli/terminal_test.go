@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/base64"
 	"os"
 	"strings"
 	"testing"
@@ -12,9 +13,16 @@ import (
 	"github.com/k3deck/k3deck/ops/report"
 )
 
-// converse asks a question on a new terminal, calls reply once the prompt is
-// there, and returns all that the terminal showed.
+// converse is onTerminal for a question.
 func converse(ctx context.Context, t *testing.T, question report.Question, prompt string, reply func(keyboard *os.File)) (answer, shown string, err error) {
+	t.Helper()
+	shown = onTerminal(t, func(on *terminal) { answer, err = on.ask(ctx, question) }, prompt, reply)
+	return answer, shown, err
+}
+
+// onTerminal runs use on a new terminal, calls reply once the prompt is
+// there, and returns all that the terminal showed.
+func onTerminal(t *testing.T, use func(*terminal), prompt string, reply func(keyboard *os.File)) (shown string) {
 	t.Helper()
 	master, tty, err := pty.Open()
 	if err != nil {
@@ -24,7 +32,7 @@ func converse(ctx context.Context, t *testing.T, question report.Question, promp
 	asked := make(chan struct{})
 	go func() {
 		defer close(asked)
-		answer, err = (&terminal{in: tty, out: newOutput(tty), interrupt: func() {}, turn: make(chan struct{}, 1)}).ask(ctx, question)
+		use(&terminal{in: tty, out: newOutput(tty), interrupt: func() {}, turn: make(chan struct{}, 1)})
 		_ = tty.Close()
 	}()
 	for buffer := make([]byte, 1024); ; {
@@ -35,7 +43,7 @@ func converse(ctx context.Context, t *testing.T, question report.Question, promp
 		}
 		if ended != nil {
 			<-asked
-			return answer, shown, err
+			return shown
 		}
 	}
 }
@@ -66,6 +74,16 @@ func TestASecretIsNotEchoed(t *testing.T) {
 	answer, shown, err := converse(t.Context(), t, report.Question{Text: "password", Secret: true}, "password: ", typing("open sesame\r"))
 	if answer != "open sesame" || err != nil || strings.Contains(shown, "sesame") {
 		t.Errorf("got %q, %v, and the terminal showed %q", answer, err, shown)
+	}
+}
+
+func TestAnOfferedLineIsWholeAndCtrlCOnlyReturns(t *testing.T) {
+	line := "ssh-ed25519 " + strings.Repeat("A", 200)
+	var err error
+	shown := onTerminal(t, func(on *terminal) { err = on.offer(t.Context(), on.out, "The key", line) }, "Press any key", typing("\x03"))
+	clipboard := "\x1b]52;c;" + base64.StdEncoding.EncodeToString([]byte(line))
+	if err != nil || !strings.Contains(shown, "\r\n"+line+"\r\n") || !strings.Contains(shown, clipboard) {
+		t.Errorf("got %v, and the terminal showed %q", err, shown)
 	}
 }
 

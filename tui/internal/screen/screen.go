@@ -45,6 +45,8 @@ type Env struct {
 	Look    widget.Look
 	// Shell lends the terminal to a node. The interface must have let go of it.
 	Shell func(ctx context.Context, cluster, node string) error
+	// Offer puts a line up for copying, on the same terms.
+	Offer func(about, line string) error
 }
 
 // Next is what a screen wants done after a message. Unlike a command it takes

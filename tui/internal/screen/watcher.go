@@ -53,6 +53,9 @@ func (w *Watcher[T]) Stop() {
 	}
 }
 
+// Watching reports whether the watch has been started, and not stopped since.
+func (w *Watcher[T]) Watching() bool { return w.watch != nil }
+
 // Update takes in a value of this watch, and returns the command that waits
 // for the next. For any other message it returns nil.
 func (w *Watcher[T]) Update(msg tea.Msg) tea.Cmd {

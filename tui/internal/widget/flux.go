@@ -10,10 +10,7 @@ import (
 	"github.com/k3deck/k3deck/ops/report"
 )
 
-var (
-	longDigest = regexp.MustCompile(`(?:sha\d+|blake3):([0-9a-f]{8})[0-9a-f]{24,}`)
-	publicKey  = regexp.MustCompile(`^(ssh|ecdsa)-\S+ [A-Za-z0-9+/=]+$`)
-)
+var longDigest = regexp.MustCompile(`(?:sha\d+|blake3):([0-9a-f]{8})[0-9a-f]{24,}`)
 
 // ShortRevision turns main@sha1:HASH into main@ and the hash's first 8 digits.
 func ShortRevision(revision string) string { return longDigest.ReplaceAllString(revision, "$1") }
@@ -97,9 +94,4 @@ var steeredStates = map[string]string{"reconcile": "reconciled", "suspend": "sus
 // SteeredOutcome says what such a plan has done, once its run is done.
 func SteeredOutcome(plan report.Plan) string {
 	return Steered(plan) + " is " + steeredStates[plan.Operation]
-}
-
-// IsDeployKey reports whether a step has logged Flux's public key, which the user has to copy.
-func IsDeployKey(step string, state report.State, line string) bool {
-	return step == "flux/flux/deploy-key" && state == report.Log && publicKey.MatchString(line)
 }

@@ -3,6 +3,7 @@ package home
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
@@ -12,23 +13,39 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/plan"
 	"github.com/k3deck/k3deck/tui/internal/screen/release"
+	"github.com/k3deck/k3deck/tui/internal/screen/seal"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
 type addonsTab struct {
 	feed[report.Releases]
+	flux    *fluxPart
 	tracker *live.Tracker
 	list    widget.Table
 }
 
 func newAddonsTab(env screen.Env, tracker *live.Tracker) *addonsTab {
 	return &addonsTab{feed: feed[report.Releases]{env: env, follow: env.Session.WatchReleases}, tracker: tracker,
+		flux: &fluxPart{feed: feed[report.Flux]{env: env, follow: env.Session.WatchFlux}, tracker: tracker},
 		list: widget.Table{Header: []string{"RELEASE", "STATE", "CHART", "VERSION", "REV", "MANAGER", "ERROR"}}}
 }
 
-func (t *addonsTab) name() string         { return "Add-ons" }
-func (t *addonsTab) table() *widget.Table { return &t.list }
-func (t *addonsTab) summary(int) []string { return nil }
+func (t *addonsTab) name() string               { return "Add-ons" }
+func (t *addonsTab) table() *widget.Table       { return &t.list }
+func (t *addonsTab) summary(width int) []string { return t.flux.summary(width) }
+
+// show leaves Flux to update, which starts it once the releases have come.
+func (t *addonsTab) show(c *cluster) tea.Cmd {
+	if t.flux.Stop(); c.Name != t.about || c.Error != "" {
+		t.flux.forget()
+	}
+	return t.feed.show(c)
+}
+
+func (t *addonsTab) hide() {
+	t.Stop()
+	t.flux.Stop()
+}
 
 func (t *addonsTab) rows(*cluster) []widget.Row {
 	var rows []widget.Row
@@ -37,7 +54,7 @@ func (t *addonsTab) rows(*cluster) []widget.Row {
 			one.ID(), t.env.Look.ReleaseState(one.State), one.Chart, one.Version, release.Number(one.Revision), cmp.Or(one.Manager, "by hand"), one.Error,
 		}})
 	}
-	return rows
+	return append(rows, t.flux.rows()...)
 }
 
 func (t *addonsTab) selected() report.Release {
@@ -51,12 +68,19 @@ func (t *addonsTab) empty(c *cluster, width int) []string {
 	if lines := t.obstacle(c, t.Value.Findings, width); lines != nil {
 		return lines
 	}
-	return widget.Paragraphs(widget.Findings(t.env.Look, t.Value.Findings, nil, width),
+	return widget.Paragraphs(t.findings(width),
 		widget.Wrap(c.Name+" has no Helm release. To install one, list it in helm_releases and press a to see the plan.", width))
 }
 
 func (t *addonsTab) detail(_ *cluster, width int) []string {
-	return slices.Concat(release.Summary(t.env.Look, t.selected(), width), widget.Findings(t.env.Look, t.Value.Findings, nil, width))
+	if one := t.selected(); one.Name != "" {
+		return slices.Concat(release.Summary(t.env.Look, one, width), t.findings(width))
+	}
+	return slices.Concat(t.flux.brief(t.list.Selected(), width), t.findings(width))
+}
+
+func (t *addonsTab) findings(width int) []string {
+	return slices.Concat(widget.Findings(t.env.Look, t.Value.Findings, nil, width), t.flux.findings(width))
 }
 
 func (t *addonsTab) troubles(width int) []string {
@@ -66,38 +90,57 @@ func (t *addonsTab) troubles(width int) []string {
 			lines = append(lines, widget.Hang(t.env.Look.ReleaseState(one.State)+" ", one.ID()+": "+one.Error, widget.Plain, width)...)
 		}
 	}
-	return lines
+	if lines = append(lines, widget.FluxTroubles(t.env.Look, t.flux.Value, width)...); t.list.Selected() == "" {
+		return lines // the empty tab has the findings
+	}
+	return append(lines, t.flux.findings(width)...)
 }
 
-type addonsKeys struct{ details, rollBack key.Binding }
+// apiAnswers counts a refusal too: who may not read Helm's Secrets may yet see Flux.
+func (t *addonsTab) apiAnswers() bool {
+	refused := slices.ContainsFunc(t.Value.Findings, func(f report.Finding) bool { return strings.Contains(f.Message, " is forbidden: ") })
+	return t.Err == nil && (refused || !apiDown(t.Value.Findings))
+}
+
+type addonsKeys struct{ details, rollBack, seal key.Binding }
 
 func (t *addonsTab) keyMap(c *cluster) addonsKeys {
 	one := t.selected()
 	return addonsKeys{
-		details:  widget.When(one.Name != "" || len(t.Value.Findings) > 0, widget.Bind("details", "enter")),
+		details:  widget.When(t.list.Selected() != "" || len(t.Value.Findings) > 0, widget.Bind("details", "enter")),
 		rollBack: widget.When(release.CanRollBack(one) && !t.tracker.Running(c.Name), widget.Bind("roll back", "R")),
+		seal:     widget.When(c.Error == "", widget.Bind("seal a secret", "n")),
 	}
 }
 
 func (t *addonsTab) keys(c *cluster) []key.Binding {
-	keys := t.keyMap(c)
-	return []key.Binding{keys.details, keys.rollBack}
+	keys, flux := t.keyMap(c), t.flux.keyMap(t.list.Selected())
+	return []key.Binding{flux.reconcile, flux.suspend, flux.resume, keys.details, keys.rollBack, keys.seal, flux.deployKey}
 }
 
 func (t *addonsTab) update(c *cluster, msg tea.Msg) screen.Next {
 	press, ok := msg.(tea.KeyMsg)
 	if !ok {
-		return screen.Next{Cmd: t.Update(msg)}
+		if next := t.Update(msg); next != nil {
+			return screen.Next{Cmd: tea.Batch(next, t.flux.keepUp(c, t.apiAnswers()))}
+		}
+		return screen.Next{Cmd: t.flux.Update(msg)}
 	}
-	switch one := t.selected(); {
+	switch one, row := t.selected(), t.list.Selected(); {
+	case key.Matches(press, t.flux.keys(row)...):
+		return t.flux.press(row, press)
+	case key.Matches(press, t.keyMap(c).seal):
+		return screen.Next{Open: seal.New(t.env, c.Name)}
 	case key.Matches(press, t.keyMap(c).rollBack):
 		return screen.Next{Open: plan.Rollback(t.env, t.tracker, c.Name, one.ID(), 0)}
+	case one.Name == "" && row != "":
+		return screen.Next{Open: t.flux.details(row)}
 	case one.Number > 0:
 		return screen.Next{Open: release.New(t.env, t.tracker, c.Name, one.ID())}
 	}
 	// What is not installed has no history to read.
 	return screen.Next{Open: newDetailsPage(t.env.Look, c, func(width int) []string {
-		if len(t.Value.Releases) == 0 {
+		if t.list.Selected() == "" {
 			return t.empty(c, width)
 		}
 		return t.detail(c, width)

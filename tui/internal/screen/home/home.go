@@ -161,7 +161,7 @@ func (m *Model) update(msg tea.Msg) screen.Next {
 	case tea.KeyMsg:
 		return m.press(msg)
 	case screen.FrontMsg:
-		_, details := msg.Screen.(detailsPage)
+		_, details := msg.Screen.(interface{ showsTab() })
 		m.covered = msg.Screen != m && !details
 	case tunnelMsg:
 		msg.tunnel.open, msg.tunnel.err = msg.open, msg.err

@@ -76,6 +76,8 @@ func (m *Model) refreshTab() tea.Cmd {
 // detailsPage is a tab's selected row in full. The tab stays live behind it.
 type detailsPage struct{ *page.Model }
 
+func (detailsPage) showsTab() {}
+
 func newDetailsPage(look widget.Look, c *cluster, text page.Text) screen.Screen {
 	return detailsPage{page.New(look, c.Name, "details", text)}
 }
@@ -102,16 +104,25 @@ func (f *feed[T]) show(c *cluster) tea.Cmd {
 
 func (f *feed[T]) hide() { f.Stop() }
 
+// forget also drops the last value.
+func (f *feed[T]) forget() {
+	f.Stop()
+	f.Watcher = screen.Watcher[T]{}
+}
+
+func apiDown(findings []report.Finding) bool {
+	return slices.ContainsFunc(findings, func(finding report.Finding) bool { return finding.ID == "api" })
+}
+
 // obstacle says why there is nothing to show yet, or is nil once the API has answered.
 func (f *feed[T]) obstacle(c *cluster, findings []report.Finding, width int) []string {
 	look := f.env.Look
-	apiDown := slices.ContainsFunc(findings, func(finding report.Finding) bool { return finding.ID == "api" })
 	switch {
 	case c.Error != "":
 		return page.Error(look, errors.New(c.Error))(width)
 	case f.Err != nil:
 		return widget.Paragraphs(page.Error(look, f.Err)(width), widget.Hang("", "Press ctrl+r to try again.", look.Muted, width))
-	case f.Heard && !apiDown:
+	case f.Heard && !apiDown(findings):
 		return nil
 	case c.bare():
 		return widget.Wrap(c.Name+" has no k3s yet, so there is no API to ask. Press a to see the plan that installs it.", width)

@@ -97,6 +97,9 @@ func (m *Model) details(c *cluster, width int) []string {
 	if run := m.tracker.Latest(c.Name); run != nil {
 		done, total := run.Progress.StepsDone()
 		lines = append(lines, fmt.Sprintf("%s %s, %d/%d steps; press v to view it.", look.State(run.Progress.State), run.Progress.Plan.Operation, done, total))
+		if widget.KeyRequestOf(run.Progress).Waiting {
+			lines = append(lines, look.Warning(look.Glyphs.Warning+" It waits for you to add Flux's deploy key to the repository."))
+		}
 		if !run.Progress.State.Ended() && !m.inTab {
 			return lines // what is wrong may be just what the run is mending
 		}

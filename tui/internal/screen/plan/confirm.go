@@ -50,10 +50,15 @@ func consequences(look widget.Look, plan report.Plan, chosen []string, width int
 	if len(nodes) == 0 && len(plan.Route) > 0 { // their steps come only with the rollout
 		nodes = plan.Route[0].Nodes
 	}
+	addons := field("Add-ons", widget.Names(subjects(plan)), widget.Plain)
+	if object := widget.Steered(plan); object != "" {
+		addons = field("Flux", object, widget.Plain)
+	}
 	return widget.Paragraphs(slices.Concat(
 		field("Cluster", plan.Cluster, look.Strong),
 		field("Nodes", widget.Names(nodes), widget.Plain),
-		field("Add-ons", widget.Names(subjects(plan)), widget.Plain),
+		addons,
+		field("Git", push(plan), widget.Plain),
 		field("Chosen", strings.Join(chosen, ", "), widget.Plain),
 		field("Beware", notUpgraded(plan), look.Warning),
 		effects,
@@ -68,6 +73,20 @@ func subjects(plan report.Plan) []string {
 		}
 	}
 	return names
+}
+
+// push tells of Flux's commit, the one change that a run makes outside the cluster and the inventory.
+func push(plan report.Plan) string {
+	for _, step := range plan.Steps {
+		switch step.ID {
+		case "flux/flux/commit":
+			subject, _, _ := strings.Cut(step.Diff, "\n")
+			return "a commit is pushed: " + strings.TrimSpace(subject)
+		case "flux/flux/plan":
+			return "Flux's files are pushed, unless the repository has them"
+		}
+	}
+	return ""
 }
 
 // notUpgraded says what the route expects to be upgraded, and does not upgrade itself.
@@ -104,6 +123,9 @@ func gist(plan report.Plan) string {
 		"snapshot":           "the datastore is saved, with its token",
 		"rollback":           "the release's objects and values go back, as a new revision",
 		"restore":            "the data and the version go back to the snapshot's",
+		"reconcile":          "Flux fetches now, and applies whatever it finds",
+		"suspend":            "Flux leaves it alone until it is resumed; what it has applied keeps running",
+		"resume":             "Flux follows it again, and applies whatever has changed meanwhile",
 	}[plan.Operation]
 }
 
@@ -111,6 +133,9 @@ func gist(plan report.Plan) string {
 func effect(plan report.Plan) string {
 	if widget.IsExec(plan) {
 		return strings.TrimSpace(plan.Steps[0].Title + "\n" + plan.Steps[0].Diff)
+	}
+	if widget.Steered(plan) != "" { // what Flux then restarts or removes is not known here
+		return gist(plan)
 	}
 	text := strings.TrimSpace(gist(plan) + "\n" + widget.Count(len(plan.Steps), "step"))
 	disruptive := widget.DisruptiveSteps(plan)
@@ -122,6 +147,9 @@ func effect(plan report.Plan) string {
 	}
 	if len(deferred) > 0 {
 		text += fmt.Sprintf("\n%d planned when reached; the run asks before it changes what it finds there", len(deferred))
+	}
+	if slices.ContainsFunc(plan.Steps, func(step report.Step) bool { return step.Stage == "flux" }) {
+		text += "\nFlux then applies what the repository has for this cluster"
 	}
 	var titles []string
 	lanes := map[string][]string{}

@@ -55,6 +55,12 @@ func Rollback(env screen.Env, tracker *live.Tracker, cluster, release string, re
 		Plan: Choosing(ops.RollbackRequest{Cluster: cluster, Release: release, Revision: revision}, env.Session.PlanRollback)})
 }
 
+// Flux returns the screen that reconciles, suspends or resumes one of Flux's objects.
+func Flux(env screen.Env, tracker *live.Tracker, request ops.FluxRequest) screen.Screen {
+	return New(env, tracker, Request{Cluster: request.Cluster, Operation: request.Action, Title: "plan to " + request.Action + " " + request.Object,
+		Plan: func(ctx context.Context, _ []string) (*ops.Plan, error) { return env.Session.PlanFlux(ctx, request) }})
+}
+
 // LiveRun returns the screen of a run that is followed, which can lead back to a plan.
 func LiveRun(env screen.Env, tracker *live.Tracker, followed *live.Run) screen.Screen {
 	return withRestore(env, tracker, run.Live(env, followed))

@@ -2,6 +2,7 @@ package run
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/k3deck/k3deck/ops/report"
@@ -22,11 +23,17 @@ func (m *Model) summary(width, room int) []string {
 	} else if widget.Width(status+p.Run)+3 <= width {
 		status = look.Spread(status, look.Muted(p.Run)+" ", width)
 	}
+	if request := widget.KeyRequestOf(p); request.Waiting && m.live != nil {
+		return look.Head(slices.Concat([]string{look.Cut(status, width)}, m.keyRequest(request, width)), room)
+	}
 	text, style := m.lastWords()
 	lines := widget.Hang(" ", text, style, width)
 	var hints []string
 	if len(lines) > room-2 {
 		hints = append(hints, "Press o to read it all.")
+	}
+	if m.keys().copyKey.Enabled() {
+		hints = append(hints, "Press c to copy the deploy key.")
 	}
 	if m.keys().restore.Enabled() {
 		hints = append(hints, "Press R for the plan to go back.")
@@ -36,6 +43,16 @@ func (m *Model) summary(width, room int) []string {
 		lines = append(lines, " "+look.Accent(strings.Join(hints, " ")))
 	}
 	return lines
+}
+
+// keyRequest goes above the panes, as nothing happens until the user acts.
+func (m *Model) keyRequest(request widget.KeyRequest, width int) []string {
+	look := m.env.Look
+	text := request.Text + " The run goes on as soon as the key works."
+	if m.progress.State != report.Running {
+		text = request.Text + " The run is " + string(m.progress.State) + "."
+	}
+	return widget.Paragraphs(widget.Hang(" "+look.Warning(look.Glyphs.Warning)+" ", text, look.Strong, width), widget.KeyLines(look, request.Key, width))
 }
 
 func (m *Model) lastWords() (string, widget.Style) {
@@ -48,6 +65,8 @@ func (m *Model) lastWords() (string, widget.Style) {
 		return p.Plan.Cluster + " is applied: " + p.Text + ". Press K to fetch its kubeconfig.", style
 	case m.applied():
 		return p.Plan.Cluster + " is applied: " + p.Text + ".", style
+	case p.State == report.Done && widget.Steered(p.Plan) != "":
+		return "On " + p.Plan.Cluster + ", " + widget.SteeredOutcome(p.Plan) + ".", style
 	case !p.State.Ended() && m.live == nil:
 		return "Another k3deck is running this; here is what it had recorded.", look.Warning
 	case p.State == report.Paused:

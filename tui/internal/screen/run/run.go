@@ -53,13 +53,17 @@ func Past(env screen.Env, journal report.Journal) *Model {
 	return &Model{env: env, progress: progress}
 }
 
-type keyMap struct{ zoom, pause, pauseStep, resume, stop, cancel, outcome, restore, kubeconfig, next, previous, back key.Binding }
+type keyMap struct {
+	pause, pauseStep, resume, stop, cancel                            key.Binding
+	zoom, copyKey, outcome, restore, kubeconfig, next, previous, back key.Binding
+}
 
 func (m *Model) keys() keyMap {
 	state := m.progress.State
 	going := m.live != nil && !state.Ended()
 	return keyMap{
 		zoom:       widget.When(m.selected() != nil, widget.Bind("zoom", "enter")),
+		copyKey:    copyKey(m.progress),
 		pause:      widget.When(going && state == report.Running && m.onNodes, widget.Bind("pause after this node", "p")),
 		pauseStep:  widget.When(going && state == report.Running && !m.onNodes, widget.Bind("pause at a safe point", "p")),
 		resume:     widget.When(going && state == report.Paused, widget.Bind("resume", "p")),
@@ -74,6 +78,15 @@ func (m *Model) keys() keyMap {
 	}
 }
 
+func copyKey(progress *report.Progress) key.Binding {
+	return widget.When(widget.KeyRequestOf(progress).Key != "", screen.CopyKey())
+}
+
+func copyDeployKey(env screen.Env, progress *report.Progress) screen.Next {
+	request := widget.KeyRequestOf(progress)
+	return screen.Next{Cmd: screen.Copy(env, request.Text, request.Key)}
+}
+
 func (m *Model) applied() bool {
 	return m.live != nil && m.progress.State == report.Done && m.progress.Plan.Operation == "apply"
 }
@@ -83,7 +96,7 @@ func (m *Model) Keys() []key.Binding {
 		return m.filter.Keys()
 	}
 	keys := m.keys()
-	return slices.Concat([]key.Binding{keys.kubeconfig, keys.zoom, keys.pause, keys.pauseStep, keys.resume, keys.stop, keys.cancel, keys.outcome, keys.restore, keys.back, keys.next},
+	return slices.Concat([]key.Binding{keys.copyKey, keys.kubeconfig, keys.zoom, keys.pause, keys.pauseStep, keys.resume, keys.stop, keys.cancel, keys.outcome, keys.restore, keys.back, keys.next},
 		m.filter.Keys(), []key.Binding{keys.previous}, widget.NewMotion().Keys())
 }
 
@@ -103,7 +116,9 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 	case key.Matches(press, keys.back):
 		return screen.Next{Close: true}
 	case key.Matches(press, keys.zoom):
-		return screen.Next{Open: newZoom(m.env.Look, m.progress, m.selected())}
+		return screen.Next{Open: newZoom(m.env, m.progress, m.selected())}
+	case key.Matches(press, keys.copyKey):
+		return copyDeployKey(m.env, m.progress)
 	case key.Matches(press, keys.pause, keys.pauseStep):
 		return screen.Next{Cmd: live.Order(m.live.Pause)}
 	case key.Matches(press, keys.resume):

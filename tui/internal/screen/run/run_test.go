@@ -9,6 +9,7 @@ import (
 
 	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/themes"
+	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
@@ -80,4 +81,25 @@ func TestSkippedStepsAndALongOutcomeAreShown(t *testing.T) {
 	expect(t, outcome, "the last line")
 	m.picked = m.progress.Nodes[19]
 	expect(t, m, "node-20", "skipped: Join")
+}
+
+func TestTheDeployKeyComesFirstWithNothingBesideIt(t *testing.T) {
+	key := "ecdsa-sha2-nistp384 " + strings.Repeat("AAAAE2Vj", 23)
+	m := crowded()
+	m.live = &live.Run{}
+	say := func(state report.State, text string) {
+		m.progress.Apply(report.Event{Subject: "flux", Step: "flux/flux/deploy-key", State: state, Text: text})
+	}
+	say(report.Running, "Wait until the deploy key may read the repository")
+	say(report.Log, "Add this deploy key to ssh://git@git.example.com/fleet.git.")
+	say(report.Log, key)
+	expect(t, m, "! Add this deploy key to ssh://git@git.example.com/fleet.git.", "\n"+key[:80]+"\n"+key[80:160]+"\n"+key[160:]+"\n", "Press c to copy", "node-19")
+	press := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("c")}
+	if zoom := m.Update(tea.KeyMsg{Type: tea.KeyEnter}).Open; m.Update(press).Cmd == nil || zoom.Update(press).Cmd == nil {
+		t.Error("c does nothing while the run waits for the key")
+	}
+	say(report.Done, "Wait until the deploy key may read the repository")
+	if whole := strings.Join(m.View(80, 22), "\n"); strings.Contains(whole, "Press c") || m.Update(press).Cmd != nil {
+		t.Errorf("a key that works is still asked for:\n%s", whole)
+	}
 }

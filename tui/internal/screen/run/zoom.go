@@ -14,12 +14,11 @@ import (
 
 // zoom is one node's log.
 type zoom struct {
-	look   widget.Look
-	plan   report.Plan
-	run    string
-	node   *report.NodeProgress
-	pager  widget.Pager
-	filter widget.Filter
+	env      screen.Env
+	progress *report.Progress
+	node     *report.NodeProgress
+	pager    widget.Pager
+	filter   widget.Filter
 
 	// lines is the drawn log, kept because a long one is slow to wrap.
 	lines []string
@@ -31,21 +30,21 @@ type drawnFor struct {
 	filter         string
 }
 
-func newZoom(look widget.Look, progress *report.Progress, node *report.NodeProgress) *zoom {
-	return &zoom{look: look, plan: progress.Plan, run: progress.Run, node: node, pager: widget.Pager{Tail: true}}
+func newZoom(env screen.Env, progress *report.Progress, node *report.NodeProgress) *zoom {
+	return &zoom{env: env, progress: progress, node: node, pager: widget.Pager{Tail: true}}
 }
 
 func (z *zoom) Init() tea.Cmd { return nil }
 
 func (z *zoom) Info() screen.Info {
-	return screen.Info{Name: "Log", Cluster: z.plan.Cluster, Title: widget.PlanTitle(z.plan), Typing: z.filter.Typing}
+	return screen.Info{Name: "Log", Cluster: z.progress.Plan.Cluster, Title: widget.PlanTitle(z.progress.Plan), Typing: z.filter.Typing}
 }
 
 func (z *zoom) Keys() []key.Binding {
 	if z.filter.Typing {
 		return z.filter.Keys()
 	}
-	return slices.Concat([]key.Binding{widget.When(!z.filter.Active(), screen.Back())}, z.filter.Keys(), z.pager.Keys())
+	return slices.Concat([]key.Binding{copyKey(z.progress), widget.When(!z.filter.Active(), screen.Back())}, z.filter.Keys(), z.pager.Keys())
 }
 
 func (z *zoom) Update(msg tea.Msg) screen.Next {
@@ -53,19 +52,22 @@ func (z *zoom) Update(msg tea.Msg) screen.Next {
 	if !ok || z.filter.Press(press) {
 		return screen.Next{}
 	}
+	if key.Matches(press, copyKey(z.progress)) {
+		return copyDeployKey(z.env, z.progress)
+	}
 	z.pager.Press(press)
 	return screen.Next{Close: key.Matches(press, screen.Back())}
 }
 
 func (z *zoom) View(width, height int) []string {
-	look := z.look
+	look := z.env.Look
 	if now := (drawnFor{width, len(z.node.Log), z.filter.Text()}); now != z.drawn {
 		z.lines, z.drawn = z.draw(width-widget.BoxColumns), now
 	}
 	lines := z.cutNotice(width - widget.BoxColumns)
 	lines = append(lines, z.pager.View(z.lines, height-widget.BoxRows-len(lines))...)
 	box := widget.Box{
-		Title: look.Strong(cmp.Or(z.node.Name, z.plan.Cluster)) + " " + nodeStatus(look, z.node), Lines: lines,
+		Title: look.Strong(cmp.Or(z.node.Name, z.progress.Plan.Cluster)) + " " + nodeStatus(look, z.node), Lines: lines,
 		Footer: look.Join(z.filter.View(look), z.pager.Position()), Focused: true,
 	}
 	return box.View(look, width, height)
@@ -77,22 +79,22 @@ func (z *zoom) cutNotice(width int) []string {
 	if len(log) == 0 || log[0].State != report.Log && (started.IsZero() || !log[0].Time.After(started)) {
 		return nil
 	}
-	text := "Older lines are left out here. For all of them:\nk3deck runs show " + z.run + " --node " + z.node.Name
-	return widget.Hang("", text, z.look.Warning, width)
+	text := "Older lines are left out here. For all of them:\nk3deck runs show " + z.progress.Run + " --node " + z.node.Name
+	return widget.Hang("", text, z.env.Look.Warning, width)
 }
 
 func (z *zoom) draw(width int) []string {
 	if len(z.node.Log) == 0 {
-		return []string{z.look.Muted("No step has started here.")}
+		return []string{z.env.Look.Muted("No step has started here.")}
 	}
 	var lines []string
 	for _, entry := range z.node.Log {
 		if z.filter.Keeps(entry.Text) {
-			lines = append(lines, z.look.Entry(z.look.Clock(entry.Time)+" ", entry.State, entry.Text, width)...)
+			lines = append(lines, z.env.Look.Entry(z.env.Look.Clock(entry.Time)+" ", entry.State, entry.Text, width)...)
 		}
 	}
 	if lines == nil {
-		return []string{z.look.Muted("No match.")}
+		return []string{z.env.Look.Muted("No match.")}
 	}
 	return lines
 }

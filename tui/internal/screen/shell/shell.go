@@ -3,7 +3,6 @@ package shell
 
 import (
 	"context"
-	"io"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -57,7 +56,7 @@ func (m *model) Update(msg tea.Msg) screen.Next {
 	case outcome.ended:
 		next.Close = true
 	default:
-		next.Cmd = tea.Exec(takeover(func() error { return m.env.Shell(m.ctx, m.cluster, m.node) }),
+		next.Cmd = screen.StepAside(func() error { return m.env.Shell(m.ctx, m.cluster, m.node) },
 			func(err error) tea.Msg { return outcomeMsg{screen: m, ended: true, err: err} })
 	}
 	if next.Close {
@@ -65,11 +64,3 @@ func (m *model) Update(msg tea.Msg) screen.Next {
 	}
 	return next
 }
-
-// takeover runs while Bubble Tea has let go of the terminal. It has its own files.
-type takeover func() error
-
-func (t takeover) Run() error        { return t() }
-func (takeover) SetStdin(io.Reader)  {}
-func (takeover) SetStdout(io.Writer) {}
-func (takeover) SetStderr(io.Writer) {}
