@@ -53,6 +53,8 @@ func OpenDemo(options Options) (*Session, error) {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	hosts.SetSpeed(speed)
+	// The pauses between tries of a deploy key are real seconds, so a fast demo has fewer.
+	hosts.Repository(demoRepository).AcceptKeysAfter(max(1, int(3/max(1, speed))))
 	s.workDir = workDir
 	s.close = func() {
 		hosts.Close()

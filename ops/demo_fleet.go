@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/flux"
 	"github.com/k3deck/k3deck/ops/internal/sim"
 )
 
@@ -36,12 +38,13 @@ func applyToDemo(hosts *sim.Fleet, dir string, request ApplyRequest, extraVars .
 }
 
 // buildDemoFleet gives the demo its past: dev is bare, prod and stage were installed by
-// k3deck, and test by a playbook. Cilium is well on prod, and sick on stage. AWX is on test.
+// k3deck, and test by a playbook. Cilium is well on prod, and sick on stage. AWX is on test, and Flux on stage.
 func buildDemoFleet(hosts *sim.Fleet, dir string) error {
+	withoutFlux := ApplyRequest{Cluster: "stage", Only: slices.DeleteFunc(slices.Clone(applyStages), func(stage string) bool { return stage == flux.Stage })}
 	var prodErr error
 	var installing sync.WaitGroup
 	installing.Go(func() { prodErr = errors.Join(applyToDemo(hosts, dir, ApplyRequest{Cluster: "prod"})) })
-	stageErr := errors.Join(applyToDemo(hosts, dir, ApplyRequest{Cluster: "stage"}))
+	stageErr := errors.Join(applyToDemo(hosts, dir, withoutFlux))
 	if installing.Wait(); prodErr != nil || stageErr != nil {
 		return errors.Join(prodErr, stageErr)
 	}
@@ -51,7 +54,7 @@ func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 		}
 		return nil
 	})
-	if _, err := applyToDemo(hosts, dir, ApplyRequest{Cluster: "stage"}, refusedRelease); err != nil {
+	if _, err := applyToDemo(hosts, dir, withoutFlux, refusedRelease); err != nil {
 		return err
 	}
 	hosts.SetAPIFault(nil)
@@ -61,6 +64,8 @@ func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 	hosts.Host("prod-master-01", "203.0.113.11").Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 5, MinAvailable: 4})
 	stage := hosts.Host("stage-master-01", "192.0.2.111")
 	stage.Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 3, MinAvailable: 2})
+	stage.InstallSealedSecrets("sealed-secrets", "sealed-secrets")
+	hosts.Host("prod-master-01", "203.0.113.11").InstallSealedSecrets("kube-system", "sealed-secrets-controller")
 	// One replica that must always be there: its drain is blocked.
 	stage.Deploy(sim.Workload{Namespace: "shop", Name: "db", Replicas: 1, MinAvailable: 1, StartOn: "stage-worker-02"})
 
@@ -74,7 +79,7 @@ func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 	}
 	agents[0].SetFile("/proc/sys/net/ipv4/ip_forward", "0\n")
 	agents[2].SetDown(true)
-	return installDemoAWX(hosts, server)
+	return errors.Join(installDemoAWX(hosts, server), installDemoFlux(stage))
 }
 
 // installDemoAWX is an install by hand, with the usual faults: most images float, one

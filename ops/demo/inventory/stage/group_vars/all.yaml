@@ -10,3 +10,7 @@ helm_releases:
       replicas: 2
       message: Hello from stage
       password: "{{ lookup('env', 'FRONT_PASSWORD') | default('correct-horse', true) }}"
+
+flux:
+  version: v2.8.8
+  url: ssh://git@git.example.com/fleet.git
