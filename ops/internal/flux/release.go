@@ -121,7 +121,7 @@ func (c Cluster) generate(ctx context.Context, w *Wanted, namespace string, s se
 	options.Version, options.Namespace, options.Components, options.TolerationKeys = s.version, namespace, s.components, s.tolerations
 	options.Registry, options.ImagePullSecret, options.LogLevel, options.ClusterDomain = s.registry, s.pullSecret, s.logLevel, s.clusterDomain
 	options.NetworkPolicy, options.WatchAllNamespaces = s.networkPolicy, s.watchAll
-	if older(s.version, "v2.8.0") && slices.Contains(s.components, options.NotificationController) {
+	if older(s.version, "v2.7.2") && slices.Contains(s.components, options.NotificationController) {
 		// The flux program of those releases spells the namespace out, and would commit that difference.
 		options.EventsAddr, options.NotificationController = fmt.Sprintf("http://%s.%s.svc.%s./", options.NotificationController, namespace, s.clusterDomain), ""
 	}
