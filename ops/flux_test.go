@@ -150,7 +150,8 @@ func TestFluxIsBootstrappedBesideTheUsersFiles(t *testing.T) {
 		w.expectSteps(w.planFlux(stockFlux))
 		w.expectSame(fmt.Sprint(w.git.Requests()[requests+1:]), "[list fetch]")
 
-		w.git.SetDown(true, false)
+		w.git.SetDown(true, true)
+		<-time.After(2 * time.Minute)
 		plan := w.planFlux(stockFlux)
 		w.expectSteps(plan)
 		w.expectFinding(plan.Report().Findings, report.Warning, "flux-git", "cannot read "+sshURL)
@@ -253,6 +254,60 @@ func TestFluxNeverLeavesItsPlace(t *testing.T) {
 		w.expectSame(fmt.Sprint(w.git.Requests()[asked:]), "[]")
 		w.write("inventory/prod/hosts.yaml", "all: {vars: {kubeconfig: admin.yaml, flux: {"+overHTTPS+"path: clusters}}}\n")
 		w.expectFinding(w.session().Lint(), report.Warning, "flux-nested-path", "clusters holds clusters/dev")
+	})
+}
+
+func TestWhatWouldBreakARunningFluxIsNotPushed(t *testing.T) {
+	inFluxWorld(t, func(w fluxWorld) {
+		const upgrade, sync = overSSH + "version: v2.7.5", fluxDir + "gotk-sync.yaml"
+		w.git.Commit("main", map[string]string{"clusters/dev/app.yaml": configMap("app")})
+		w.applyFlux(stockFlux, bootstrapSteps)
+		files := w.git.Files("main")
+		// No time passes, so Flux sees none of these commits.
+		w.fleet.SetSpeed(0)
+		expectLeftAlone := func(id string) {
+			t.Helper()
+			plan := w.planFlux(stockFlux)
+			w.expectSteps(plan)
+			w.expectFinding(plan.Report().Findings, report.Warning, id)
+			w.expectBlocked(w.planFlux(upgrade), id)
+		}
+		w.git.Commit("main", map[string]string{sync: strings.Replace(files[sync], "branch: main", "branch: next", 1)})
+		expectLeftAlone("flux-moving")
+		w.git.Commit("main", map[string]string{sync: strings.Replace(files[sync], "  ref:", "  verify: {secretRef: {name: keys}}\n  ref:", 1)})
+		w.expectBlocked(w.planFlux(upgrade), "flux-signed")
+		w.git.Commit("main", map[string]string{sync: files[sync], "base.yaml": files[fluxDir+"gotk-components.yaml"], fluxDir + "kustomization.yaml": "resources: [../../../base.yaml, gotk-sync.yaml]"})
+		w.expectBlocked(w.planFlux(upgrade), "flux-files", "must list gotk-components.yaml")
+		w.git.Remove("main", fluxDir+"gotk-components.yaml")
+		expectLeftAlone("flux-layout")
+		w.git.Remove("main", sync, fluxDir+"kustomization.yaml", "clusters/dev/app.yaml")
+		expectLeftAlone("flux-path-gone")
+
+		w.git.Commit("main", files)
+		label := func(labels string) {
+			w.check(w.host("s1").ApplyByHand("{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gitrepositories.source.toolkit.fluxcd.io, labels: {" + labels + "}}}"))
+		}
+		label("app.kubernetes.io/version: null")
+		w.expectBlocked(w.planFlux(stockFlux), "flux-version", "kubectl label crd")
+		label("kustomize.toolkit.fluxcd.io/name: platform")
+		w.expectFinding(w.planFlux(upgrade).Report().Findings, report.Warning, "flux-managed", "the Kustomization platform")
+	})
+}
+
+func TestPatchesAboveFluxsFolderStay(t *testing.T) {
+	inFluxWorld(t, func(w fluxWorld) {
+		w.git.Commit("main", map[string]string{"clusters/dev/app.yaml": configMap("app"),
+			"clusters/dev/kustomization.yaml": "resources: [flux-system, app.yaml]\nimages: [{name: ghcr.io/fluxcd/source-controller, newName: mirror.example.com/source-controller}]"})
+		w.applyFlux(stockFlux, bootstrapSteps)
+		// flux stores the password that it pushed with beside a key that has none.
+		w.check(w.host("s1").ApplyByHand("{apiVersion: v1, kind: Secret, metadata: {namespace: flux-system, name: flux-system}, data: {password: dG9rZW4=}}"))
+		_, err := w.session().DeployKey(w.t.Context(), "")
+		w.check(err)
+
+		w.git.Commit("main", map[string]string{"clusters/dev/app.yaml": "{"})
+		<-time.After(2 * time.Minute)
+		w.expectSteps(w.planFlux(stockFlux))
+		w.expectBlocked(w.planFlux(overSSH+"version: v2.7.5"), "flux-files", "app.yaml")
 	})
 }
 
@@ -366,6 +421,13 @@ func TestTheDeployKeyIsKeptUntilItIsAdded(t *testing.T) {
 		key, err := w.session().DeployKey(w.t.Context(), "")
 		w.check(err)
 		w.expectError(failure, "gave up after 5m", "keeps this key: "+key.Key)
+
+		run, err := w.planFlux(stockFlux).Start(w.t.Context(), "")
+		w.check(err)
+		time.AfterFunc(time.Minute, run.Stop)
+		if err := run.Wait(); !errors.Is(err, ErrStopped) {
+			t.Errorf("after one stop, the run ended with %v", err)
+		}
 
 		// Somebody pushes while the run waits.
 		time.AfterFunc(time.Minute, func() {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/k3deck/k3deck/ops/internal/git"
 )
@@ -23,7 +24,12 @@ func shortRevision(revision string) string { return longHash.ReplaceAllString(re
 
 // mayPass reports a failure that a cluster which has only just come up often has for a while.
 func mayPass(o *object) bool {
-	return o.condition("Stalled").Status != "True" && (saysNetwork.MatchString(o.message()) || o.condition("Ready").Reason == "ArtifactFailed")
+	return o.condition("Stalled").Status != "True" && (saysNetwork.MatchString(o.message()) || lacksArtifact(o))
+}
+
+// lacksArtifact reports an object that could not get its files from source-controller. A missing path has the same reason.
+func lacksArtifact(o *object) bool {
+	return o.condition("Ready").Reason == "ArtifactFailed" && !strings.Contains(o.message(), "path not found")
 }
 
 // adviceFor is the next step for an object that is not ready.
@@ -37,7 +43,9 @@ func (c Cluster) adviceFor(o *object) string {
 		return "give Flux the Git host's authority; for the bootstrap, that is flux.ca_file"
 	case o.GetKind() == gitRepository.name && saysMissing.MatchString(message):
 		return "check the address and the branch, and that Flux's log-in may see them"
-	case saysNetwork.MatchString(message):
+	case lacksArtifact(o):
+		return "check that pods reach each other and the cluster's DNS, and that the source is ready"
+	case o.GroupVersionKind().Group == sourceGroup && saysNetwork.MatchString(message):
 		return "check the cluster's DNS, and that pods can reach that host; they know nothing of your ssh_config or proxy"
 	}
 	return fmt.Sprintf("mend that in Git; Flux keeps trying, and `%s` shows how it goes", c.Command("flux status"))
@@ -53,7 +61,7 @@ func explainGit(place Place, err error) (key, fix string) {
 	case errors.Is(err, git.ErrNoRepository):
 		return "url", "check flux.url and your rights, or create the repository; an empty one will do"
 	case errors.Is(err, git.ErrPushRefused):
-		return "url", fmt.Sprintf("log in as somebody who may push to %s, with %s, or lift the branch's protection for this run", place.Branch,
+		return "url", fmt.Sprintf("log in as somebody who may push to %s, with %s, or lift the branch's protection for this run; a rule on authors needs flux.author_email", place.Branch,
 			map[bool]string{true: "flux.push_key_file", false: "flux.push_password"}[place.URL.IsSSH()])
 	case errors.Is(err, git.ErrTooLarge):
 		return "url", "keep the clusters' files in a repository of their own"

@@ -64,7 +64,9 @@ func (b *bootstrap) planComponents(ctx context.Context) bool {
 	if err != nil {
 		return b.inGit(err)
 	}
-	b.committed = objects.settings()
+	if b.committed = objects.settings(); !b.guardOwnFiles() {
+		return false
+	}
 	base := cmp.Or(b.committed, b.live.settings)
 	b.settings = b.over(*cmp.Or(base, new(defaults(b.live.version(), b.Domain))), base != nil)
 	if !b.guardVersion() {
@@ -110,7 +112,11 @@ func (b *bootstrap) planSync() bool {
 	if b.build(); b.built != nil && b.follows(b.builtSync()) {
 		return true
 	}
-	if text, err = editSync(name, text, b.place, b.interval); err != nil {
+	place := &b.place
+	if b.live.bootstrapped() { // then another place in Git is a move that Flux has yet to make
+		place = nil
+	}
+	if text, err = editSync(name, text, place, b.interval); err != nil {
 		return b.inGit(err)
 	}
 	b.write(syncFile, text)
@@ -118,7 +124,25 @@ func (b *bootstrap) planSync() bool {
 	return true
 }
 
-func (b *bootstrap) build() { b.built, b.buildErr = kustomize.BuildFiles(b.files(), b.dir()) }
+// build also heeds the patches in the kustomization of the path, which a running Flux has applied to itself.
+func (b *bootstrap) build() {
+	files := b.files()
+	b.built, b.buildErr = kustomize.BuildFiles(files, b.dir())
+	if b.buildErr != nil || !changesResources(files[kustomizationIn(files, b.place.Path)]) {
+		return
+	}
+	all, err := kustomize.BuildFiles(files, b.place.Path)
+	if err != nil && b.live.bootstrapped() {
+		b.built, b.buildErr = nil, err
+	}
+	for i, own := range b.built {
+		for _, o := range all {
+			if o.GroupVersionKind() == own.GroupVersionKind() && o.GetNamespace() == own.GetNamespace() && o.GetName() == own.GetName() {
+				b.built[i] = o
+			}
+		}
+	}
+}
 
 func (b *bootstrap) builtSync() (source, root *object) {
 	return b.built.bootstrapObject(gitRepository, b.live.namespace), b.built.bootstrapObject(kustomization, b.live.namespace)

@@ -54,7 +54,9 @@ func diffLines(before, after string) (added, removed int, text string) {
 
 // diffObjects names the objects that come and go, and leaves out the schemas of the CRDs, which are thousands of lines.
 func diffObjects(before, after string, masker *secret.Masker) string {
-	title := func(o *unstructured.Unstructured) string { return o.GetKind() + " " + o.GetName() }
+	title := func(o *unstructured.Unstructured) string {
+		return strings.Replace(o.GetKind(), kube.DefinitionKind, "CRD", 1) + " " + o.GetName()
+	}
 	olds, _ := parseManifests(componentsFile, before) // both have been read before
 	news, _ := parseManifests(componentsFile, after)
 	var diff strings.Builder

@@ -109,7 +109,8 @@ func generateSync(place Place, namespace, secret string, interval time.Duration)
 }
 
 // editSync changes only the values that differ. People add to this file, such as the decryption that their secrets need.
-func editSync(name, text string, place Place, interval time.Duration) (string, error) {
+// A nil place stays as it is.
+func editSync(name, text string, place *Place, interval time.Duration) (string, error) {
 	file, err := yamlfile.Parse(name, []byte(text))
 	if err != nil {
 		return "", err
@@ -123,12 +124,13 @@ func editSync(name, text string, place Place, interval time.Duration) (string, e
 				edits = append(edits, yamlfile.Set(node, text))
 			}
 		}
-		switch o.GetKind() {
-		case gitRepository.name:
+		set(o.GetKind() == gitRepository.name && interval != 0 && o.interval() != interval, spec.Get("interval"), interval.String())
+		switch {
+		case place == nil:
+		case o.GetKind() == gitRepository.name:
 			set(!place.URL.Is(o.text("spec", "url")), spec.Get("url"), place.URL.String())
 			set(branchOf(o) != place.Branch, spec.Get("ref", "branch"), place.Branch)
-			set(interval != 0 && o.interval() != interval, spec.Get("interval"), interval.String())
-		case kustomization.name:
+		case o.GetKind() == kustomization.name:
 			set(o.folder() != place.Path, spec.Get("path"), strings.TrimSuffix("./"+place.Path, "."))
 		}
 	}
@@ -144,6 +146,16 @@ func kustomizationIn(files map[string]string, dir string) string {
 		}
 	}
 	return ""
+}
+
+// changesResources reports a kustomization that does more than list them.
+func changesResources(text string) bool {
+	var fields map[string]any
+	_ = yaml.Unmarshal([]byte(text), &fields) // one that is broken changes nothing
+	maps.DeleteFunc(fields, func(key string, _ any) bool {
+		return slices.Contains([]string{"apiVersion", "kind", "metadata", "resources", "bases"}, key)
+	})
+	return len(fields) > 0
 }
 
 // generateKustomization lists the manifests in and below a folder, and the folders that have a kustomization of their own.

@@ -35,7 +35,7 @@ func TestOnlyTheValuesThatDifferChangeInTheSyncFile(t *testing.T) {
 		{Place{address, "1.30", "."}, 0, []string{"branch: main", `branch: "1.30"`, "path: ./clusters/dev", "path: ./"}},
 		{Place{address, "main", "clusters/prod"}, 90 * time.Second, []string{"interval: 1m0s", "interval: 1m30s", "clusters/dev", "clusters/prod"}},
 	} {
-		got, err := editSync(syncFile, text, c.place, c.interval)
+		got, err := editSync(syncFile, text, &c.place, c.interval)
 		if check(t, err); got != strings.NewReplacer(c.changes...).Replace(text) {
 			t.Errorf("for %s:\n%s", c.place, got)
 		}

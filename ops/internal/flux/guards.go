@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/kustomize"
 	"github.com/k3deck/k3deck/ops/report"
@@ -21,7 +22,11 @@ import (
 
 func (b *bootstrap) guardCluster() bool {
 	l := b.live
-	if manager := l.label("app.kubernetes.io/managed-by"); manager != "" && manager != "flux" {
+	manager := l.label("app.kubernetes.io/managed-by")
+	if owner := l.label(appliedByLabel); owner != "" && owner != l.namespace {
+		manager = "the Kustomization " + owner
+	}
+	if manager != "" && manager != "flux" {
 		b.findings.Add(report.Warning, "flux-managed", "", "%s manages this Flux, and would undo a bootstrap, so it is left alone", manager).
 			At(b.at("")).Fix("change it there, and take flux out of the inventory")
 		return false
@@ -40,10 +45,26 @@ func (b *bootstrap) guardCluster() bool {
 	case key != "":
 		ours := map[string]string{"url": b.place.URL.String(), "branch": b.place.Branch, "path": b.place.Path}[key]
 		b.findings.Add(report.Error, "flux-"+key, "", "this Flux follows the %s %s, not %s, and would delete whatever the new place lacks", key, theirs, ours).
-			At(b.at(key)).Fix("set flux.%s: %s; to move it, first change %s in Git", key, theirs, syncFile)
+			At(b.at(key)).Fix("set flux.%s: %s; to move it, first change %s in Git, and keep the old folder until Flux has followed", key, theirs, syncFile)
 	}
 	b.checkNeighbours(b.place, b.Neighbours, b.findings)
 	return !report.Blocked((*b.findings)[before:])
+}
+
+// guardOwnFiles refuses to give a Flux that follows the path a second set of files, or a first again.
+// Flux stops at a path that is gone, but would take one with only those files as the order to delete all else.
+func (b *bootstrap) guardOwnFiles() bool {
+	switch {
+	case b.live.applied() == "" || b.committed != nil:
+		return true
+	case len(b.snapshot.Below(b.place.Path)) == 0:
+		b.findings.Add(finding.ErrorIf(!b.asWanted), "flux-path-gone", "", "%s is gone from %s, so Flux has stopped; with only its own files there, it would delete every workload", b.place.Path, b.place.Branch).
+			At(b.at("path")).Fix("bring the folder back in Git; to move it, change the path in its %s, and delete it once Flux has followed", syncFile)
+	default:
+		b.findings.Add(finding.ErrorIf(!b.asWanted), "flux-layout", "", "this Flux has no %s in %s, as a bootstrap would give it, so k3deck cannot change it", componentsFile, b.dir()).
+			At(b.at("path")).Fix("change it where its files are")
+	}
+	return false
 }
 
 func (b *bootstrap) guardVersion() bool {
@@ -53,6 +74,9 @@ func (b *bootstrap) guardVersion() bool {
 	}
 	before := len(*b.findings)
 	switch {
+	case b.live.definition != nil && b.live.version() == "":
+		b.findings.Add(report.Error, "flux-version", "", "this Flux does not say which release it is, as one from install.yaml does not, so a downgrade could not be told").At(b.at("version")).
+			Fix("find the release that has its controllers, and run: kubectl label crd %s %s=v2.X.Y", b.live.definition.GetName(), versionLabel)
 	case wanted == "":
 		b.findings.Add(report.Error, "flux-version", "", "there is no Flux to adopt, and the inventory names no version").At(b.at("version")).Fix("set flux.version to a release, such as %s", fitting(b.live.kubernetes))
 	case older(wanted, newest):
@@ -120,19 +144,27 @@ func removedInUse(ctx context.Context, client *kube.Client, next *unstructured.U
 
 // guardFolder looks at what the user's own kustomizations make of the bootstrap.
 func (b *bootstrap) guardFolder() bool {
-	if b.buildErr != nil {
-		if _, isRemote := errors.AsType[kustomize.RemoteError](b.buildErr); isRemote && b.live.managesItself() {
-			return true // Flux can build it, and k3deck need not
-		}
-		return b.inGit(errors.New(b.dir() + " cannot be built: " + b.buildErr.Error()))
-	}
 	own := kustomizationIn(b.files(), b.dir())
 	source, root := b.builtSync()
+	if verify := cmp.Or(source, b.live.source); len(b.written) > 0 && verify.text("spec", "verify", "secretRef", "name") != "" && verify.text("spec", "verify", "mode") != "Tag" {
+		b.findings.Add(report.Error, "flux-signed", "", "this Flux takes only signed commits, so it would stop at one of k3deck's").At(b.at("")).Fix("make this change with the flux program, which can sign")
+		return false
+	}
+	if b.buildErr != nil {
+		_, isRemote := errors.AsType[kustomize.RemoteError](b.buildErr)
+		// k3deck needs the result only to apply it.
+		return isRemote && b.live.managesItself() || len(b.written) == 0 && b.live.running() && !b.behind() ||
+			b.inGit(errors.New(b.dir()+" cannot be built: "+b.buildErr.Error()))
+	}
 	switch key, theirs := difference(source, root, b.place); {
 	case source == nil || root == nil:
 		return b.inGit(errors.New(own + " does not bring the GitRepository and the Kustomization; its resources must list " + syncFile))
-	case b.built.settings() == nil:
-		return b.inGit(errors.New(own + " does not bring Flux's controllers; its resources must list " + componentsFile))
+	case b.built.settings() == nil || b.built.settings().version != b.settings.version:
+		return b.inGit(errors.New(own + " does not bring the controllers of Flux " + b.settings.version + "; its resources must list " + componentsFile))
+	case key != "" && b.live.bootstrapped():
+		b.findings.Add(finding.ErrorIf(len(b.written) > 0), "flux-moving", "", "Git moves this Flux to another %s (%s), and it has not followed yet", key, cmp.Or(theirs, "a tag or a commit")).
+			At(b.at(key)).Fix("run `%s`, and then set flux.%s", b.Command("flux reconcile"), key)
+		return false
 	case key != "":
 		return b.inGit(errors.New(own + " makes Flux follow another " + key + " than the inventory's: " + cmp.Or(theirs, "a tag or a commit")))
 	}

@@ -111,7 +111,7 @@ func (b *bootstrap) networkStep() run.Step {
 
 func (b *bootstrap) waitStep(name, title, advice string, pending func(context.Context) string) run.Step {
 	return run.Step{Name: name, Title: title, Timeout: run.Unbounded, Do: func(ctx context.Context, task *run.Task) error {
-		err := task.Await(ctx, b.timeout, func(ctx context.Context) (string, error) { return pending(ctx), nil })
+		err := task.AwaitOrStop(ctx, b.timeout, func(ctx context.Context) (string, error) { return pending(ctx), nil })
 		if _, late := errors.AsType[*run.DeadlineError](err); late {
 			return fmt.Errorf("%w; %s", err, advice)
 		}

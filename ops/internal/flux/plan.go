@@ -31,6 +31,8 @@ type bootstrap struct {
 	place    Place
 	remote   git.Remote
 	hostKeys []ssh.PublicKey
+	// asWanted says that the cluster has the inventory's settings, so that trouble with Git need not hold up work on the nodes.
+	asWanted bool
 	// tip is the commit that Flux is to reach.
 	tip string
 	// settings are as they will be.
@@ -59,8 +61,11 @@ func (c Cluster) Defer(ctx context.Context, w *Wanted, isNew bool, findings *fin
 	if isNew {
 		b := &bootstrap{Cluster: c, Wanted: w, findings: findings, isNew: true, live: &live{namespace: cmp.Or(w.namespace, defaultNamespace), kubernetes: c.Kubernetes}}
 		for _, step := range b.decide(ctx) {
-			if step.Name == "commit" || step.Name == "secret" {
+			switch step.Name {
+			case "commit":
 				intent += step.Diff
+			case "secret":
+				intent += "  in a Secret, and not in Git:\n" + step.Diff
 			}
 		}
 	}
@@ -100,8 +105,8 @@ func (b *bootstrap) decide(ctx context.Context) []run.Step {
 		return nil
 	}
 	b.remote = git.Remote{URL: b.place.URL, Login: b.pusherLogin(), Start: b.Start, Transport: b.Transport, Relay: b.Relay}
-	asWanted := l.bootstrapped() && l.version() == l.settings.version && b.over(*l.settings, true).equal(*l.settings) && b.follows(l.source, l.root)
-	if !b.readGit(ctx, asWanted) {
+	b.asWanted = l.bootstrapped() && l.version() == l.settings.version && b.over(*l.settings, true).equal(*l.settings) && b.follows(l.source, l.root)
+	if !b.readGit(ctx) {
 		return nil
 	}
 	b.noteKept()
@@ -122,12 +127,12 @@ func (b *bootstrap) failGit(severity report.Severity, what string, err error) bo
 	return false
 }
 
-func (b *bootstrap) readGit(ctx context.Context, asWanted bool) bool {
+func (b *bootstrap) readGit(ctx context.Context) bool {
 	refs, err := b.remote.List(ctx)
 	if err == nil {
 		b.tip, err = refs.Tip(b.place.Branch)
 	}
-	if b.hostKeys = refs.HostKeys; err == nil && asWanted && strings.HasSuffix(b.live.applied(), b.revisionOf(b.tip)) && b.live.running() {
+	if b.hostKeys = refs.HostKeys; err == nil && b.asWanted && strings.HasSuffix(b.live.applied(), b.revisionOf(b.tip)) && b.live.running() {
 		b.settings = *b.live.settings
 		return true
 	}
@@ -135,8 +140,7 @@ func (b *bootstrap) readGit(ctx context.Context, asWanted bool) bool {
 		b.snapshot, err = b.remote.Fetch(ctx, b.place.Branch)
 	}
 	if err != nil {
-		// A Git host that is down must not hold up work on the nodes.
-		return b.failGit(finding.ErrorIf(!asWanted || b.live.source.state() == report.FluxFailed || b.changesLogin()), "cannot read", err)
+		return b.failGit(finding.ErrorIf(!b.asWanted || b.changesLogin()), "cannot read", err)
 	}
 	if b.tip = b.snapshot.Commit; !b.planFiles(ctx) {
 		return false
@@ -152,7 +156,7 @@ func (b *bootstrap) readGit(ctx context.Context, asWanted bool) bool {
 func (b *bootstrap) changesLogin() bool {
 	before, after := dataOf(b.live.secret), dataOf(b.live.secret)
 	b.fill(after, "")
-	return b.diffSecret(before, after, false) != ""
+	return usesSecret(b.live.source) && b.diffSecret(before, after, false) != ""
 }
 
 // behind reports a cluster that is not yet as the bootstrap's folder says.
@@ -176,7 +180,7 @@ func (b *bootstrap) steps(login []run.Step) (steps []run.Step) {
 		}
 	}
 	// A run that was stopped may have left Flux on its way.
-	catchingUp := l.root.state() == report.FluxFailed && mayPass(l.root)
+	catchingUp := l.root.state() == report.FluxFailed && lacksArtifact(l.root)
 	if !changes && !catchingUp && len(login) == 0 && l.running() && l.source.state() != report.FluxFailed {
 		if l.root.state() == report.FluxFailed {
 			b.findings.Add(report.Warning, "flux-failed", "", "%s has failed: %s", l.root, l.root.message()).Fix("%s", b.adviceFor(l.root))

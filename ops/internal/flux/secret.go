@@ -3,17 +3,10 @@ package flux
 import (
 	"cmp"
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
@@ -34,12 +27,14 @@ const (
 	caKey                                 = "ca.crt"
 )
 
-// Git hosts ban an address after a burst of refused log-ins.
-const firstKeyPause, longestKeyPause = 2 * time.Second, 15 * time.Second
-
 // secretName takes a source that may be nil.
 func secretName(source *object) string {
 	return cmp.Or(source.text("spec", "secretRef", "name"), defaultNamespace)
+}
+
+// usesSecret is false for a source that logs in as a cloud identity or an app, or not at all.
+func usesSecret(source *object) bool {
+	return source.text("spec", "secretRef", "name") != "" && cmp.Or(source.text("spec", "provider"), "generic") == "generic"
 }
 
 func dataOf(s *corev1.Secret) map[string][]byte {
@@ -50,37 +45,13 @@ func dataOf(s *corev1.Secret) map[string][]byte {
 	return data
 }
 
-func signerOf(data map[string][]byte) (key ssh.Signer, err error) {
-	if len(data[passwordKey]) > 0 {
-		key, err = ssh.ParsePrivateKeyWithPassphrase(data[identityKey], data[passwordKey])
-	} else {
-		key, err = ssh.ParsePrivateKey(data[identityKey])
-	}
-	if err != nil {
-		return nil, errors.New("the identity in Flux's Secret is no usable private key; delete the Secret, and apply makes a new one")
-	}
-	return key, nil
-}
-
-func publicLine(key ssh.Signer) string {
-	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key.PublicKey())))
-}
-
-// newIdentity is of the type and in the form that flux makes.
-func newIdentity() (string, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P384(), rand.Reader)
-	if err != nil {
-		return "", err
-	}
-	encoded, err := x509.MarshalPKCS8PrivateKey(key)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})), err
-}
-
 // readerLogin is the inventory's HTTPS log-in, completed from the cluster's Secret.
 func (b *bootstrap) readerLogin() git.Login {
 	login, data := b.reader, dataOf(b.live.secret)
 	if login.Password == "" && login.BearerToken == "" && len(data[identityKey]) == 0 {
-		login.Password, login.BearerToken = string(data[passwordKey]), string(data[bearerKey])
+		if login.BearerToken = string(data[bearerKey]); login.BearerToken == "" {
+			login.Password = string(data[passwordKey])
+		}
 	}
 	login.Username, login.CA = cmp.Or(login.Username, string(data[usernameKey]), "git"), cmp.Or(login.CA, string(data[caKey]), string(data["caFile"]))
 	return login
@@ -129,8 +100,8 @@ func (b *bootstrap) fill(data map[string][]byte, identity string) {
 
 func (b *bootstrap) fillHTTPS(data map[string][]byte) {
 	login := b.readerLogin()
-	if login.BearerToken != "" {
-		login.Username, login.Password = "", ""
+	if login.Password == "" {
+		login.Username = ""
 	}
 	for name, text := range map[string]string{usernameKey: login.Username, passwordKey: login.Password, bearerKey: login.BearerToken, identityKey: "", publicKey: ""} {
 		if data[name] = []byte(text); text == "" {
@@ -144,8 +115,8 @@ func (b *bootstrap) fillHTTPS(data map[string][]byte) {
 
 // planSecret returns the steps that let Flux log in. source is the GitRepository as it will be.
 func (b *bootstrap) planSecret(ctx context.Context, source *object) (steps []run.Step, ok bool) {
-	if source.text("spec", "secretRef", "name") == "" || cmp.Or(source.text("spec", "provider"), "generic") != "generic" {
-		return nil, true // it logs in by other means, or not at all
+	if !usesSecret(source) {
+		return nil, true
 	}
 	name, current := secretName(source), b.live.secret
 	if name != secretName(b.live.source) && !b.isNew {
@@ -162,7 +133,7 @@ func (b *bootstrap) planSecret(ctx context.Context, source *object) (steps []run
 	needsKey := b.place.URL.IsSSH() && len(after[identityKey]) == 0
 	diff := b.diffSecret(before, after, needsKey)
 	switch {
-	case diff == "":
+	case diff == "" && current != nil:
 	case current != nil && (len(current.OwnerReferences) > 0 || current.Labels[appliedByLabel] != ""):
 		b.findings.Add(report.Warning, "flux-secret-managed", "", "the Secret %s differs from the inventory, but comes from Git or a controller, so it is left alone", name).At(b.at("")).Fix("change it at its source")
 	case !b.place.URL.IsSSH() && !b.checkReader(ctx):
@@ -226,7 +197,7 @@ func (b *bootstrap) checkReader(ctx context.Context) bool {
 
 // storeSecret never replaces a key that it made before: that one may have been added to the repository.
 func (b *bootstrap) storeSecret(ctx context.Context, name string) error {
-	identity, err := newIdentity()
+	identity, err := newIdentity(b.place.URL.Host())
 	if err != nil {
 		return err
 	}
@@ -247,48 +218,4 @@ func (b *bootstrap) storeSecret(ctx context.Context, name string) error {
 		})
 		return err
 	})
-}
-
-// awaitDeployKey logs in as Flux will, until that works.
-func (b *bootstrap) awaitDeployKey(ctx context.Context, task *run.Task, name string) error {
-	var stored *corev1.Secret
-	if err := b.API(ctx, func(client *kube.Client) (err error) {
-		stored, err = kube.Get(ctx, client.Typed().CoreV1().Secrets(b.live.namespace).Get, name)
-		return err
-	}); err != nil {
-		return err
-	}
-	data := dataOf(stored)
-	b.fill(data, "")
-	key, err := signerOf(data)
-	if err != nil {
-		return err
-	}
-	reader, pause, shown := b.remote, time.Duration(0), false
-	reader.Login = git.Login{OnlyKey: key}
-	what := "you to add the deploy key to the repository"
-	err = task.Await(ctx, b.timeout, func(ctx context.Context) (string, error) {
-		if err := task.Rest(ctx, pause); err != nil {
-			return "", err
-		}
-		pause = min(cmp.Or(pause*3/2, firstKeyPause), longestKeyPause)
-		_, err := reader.List(ctx)
-		switch {
-		case err == nil:
-			return "", nil
-		case !errors.Is(err, git.ErrLoginRefused) && !errors.Is(err, git.ErrNoRepository):
-			return "the Git host (" + err.Error() + ")", nil
-		case !shown:
-			shown = true
-			task.Logf("Add this deploy key to %s. It needs only to read.", b.place.URL)
-			if task.Log(publicLine(key)); b.deployKey == "" {
-				task.Logf("`%s` prints it too.", b.Command("flux key"))
-			}
-		}
-		return what, nil
-	})
-	if _, late := errors.AsType[*run.DeadlineError](err); late && shown {
-		return fmt.Errorf("%w; add it, and apply again, which keeps this key: %s", err, publicLine(key))
-	}
-	return err
 }

@@ -25,7 +25,11 @@ const (
 	Resume    = "resume"
 )
 
-const requestAnnotation = "reconcile.fluxcd.io/requestedAt"
+const (
+	requestAnnotation = "reconcile.fluxcd.io/requestedAt"
+	// By itself, Flux may try a failed object again only at its interval.
+	askAgainAfter = 20 * time.Second
+)
 
 // PlanSteering plans one of those. To reconcile, no name means the bootstrap's Kustomization.
 func (c Cluster) PlanSteering(ctx context.Context, action, name string, timeout time.Duration, findings *finding.List) (run.Phase, error) {
@@ -34,7 +38,9 @@ func (c Cluster) PlanSteering(ctx context.Context, action, name string, timeout 
 	if err != nil {
 		return phase, err
 	}
-	if name == "" {
+	if len(all) == 0 {
+		return phase, fmt.Errorf("%s has no Flux, or none with any source, Kustomization or HelmRelease", c.Name)
+	} else if name == "" {
 		i := slices.IndexFunc(all, isRoot)
 		if i < 0 || action != Reconcile {
 			return phase, fmt.Errorf("name the object to %s; `%s` lists them", action, c.Command("flux status"))
@@ -137,11 +143,16 @@ func (c Cluster) reread(ctx context.Context, o *object) (now *object, err error)
 
 // reconcile asks the controller to look at an object now. judge sees it once that has ended, ready or failed.
 func (c Cluster) reconcile(ctx context.Context, task *run.Task, o *object, timeout time.Duration, judge func(context.Context, *object) (waitingFor string, err error)) error {
-	if err := c.patch(ctx, o, fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, requestAnnotation, time.Now().Format(time.RFC3339Nano))); err != nil {
+	var asked time.Time
+	ask := func(ctx context.Context) error {
+		asked = time.Now()
+		return c.patch(ctx, o, fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, requestAnnotation, asked.Format(time.RFC3339Nano)))
+	}
+	if err := ask(ctx); err != nil {
 		return fmt.Errorf("cannot ask for %s to be reconciled: %w", o, err)
 	}
 	last, handled := o, false
-	err := task.Await(ctx, timeout, func(ctx context.Context) (string, error) {
+	err := task.AwaitOrStop(ctx, timeout, func(ctx context.Context) (string, error) {
 		now, err := c.reread(ctx, o)
 		switch {
 		case err != nil:
@@ -158,7 +169,11 @@ func (c Cluster) reconcile(ctx context.Context, task *run.Task, o *object, timeo
 		} else if state := now.state(); state != report.FluxReady && state != report.FluxFailed {
 			return now.withMessage(), nil
 		}
-		return judge(ctx, now)
+		what, err := judge(ctx, now)
+		if what != "" && time.Since(asked) > askAgainAfter {
+			_ = ask(ctx) // the next look tries again
+		}
+		return what, err
 	})
 	if _, late := errors.AsType[*run.DeadlineError](err); late && !handled {
 		return fmt.Errorf("%w; its controller has not answered, and `%s` shows whether that runs", err, c.Command("flux status"))

@@ -43,7 +43,7 @@ func (r *Run) runLane(ctx context.Context, phase Phase, lane Lane) {
 			r.record(func() { r.stepsDone++ })
 			continue
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || errors.Is(err, errSafePoint) {
 			task.emit(report.Stopped, step.Title+": cancelled")
 			r.record(func() { r.cutShort = append(r.cutShort, fmt.Sprintf("%s was left at: %s", lane.name(), step.Title)) })
 			return

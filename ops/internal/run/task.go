@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -172,6 +173,19 @@ func (t *Task) Await(ctx context.Context, limit time.Duration, check func(contex
 			return err
 		}
 	}
+}
+
+var errSafePoint = errors.New("stopped at a safe point")
+
+// AwaitOrStop is Await for a wait that is itself a safe point, so that the first stop ends it.
+func (t *Task) AwaitOrStop(ctx context.Context, limit time.Duration, check func(context.Context) (waitingFor string, err error)) error {
+	return t.Await(ctx, limit, func(ctx context.Context) (string, error) {
+		what, err := check(ctx)
+		if what != "" && err == nil && t.run.stopping.Load() {
+			return "", errSafePoint
+		}
+		return what, err
+	})
 }
 
 // Wake returns a channel on which a watch can cut this step's rests short.

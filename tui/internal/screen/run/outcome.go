@@ -49,9 +49,6 @@ func (m *Model) summary(width, room int) []string {
 func (m *Model) keyRequest(request widget.KeyRequest, width int) []string {
 	look := m.env.Look
 	text := request.Text + " The run goes on as soon as the key works."
-	if m.progress.State == report.Stopping {
-		text = request.Text + " To stop without it, press x."
-	}
 	return widget.Paragraphs(widget.Hang(" "+look.Warning(look.Glyphs.Warning)+" ", text, look.Strong, width), widget.KeyLines(look, request.Key, width))
 }
 
