@@ -425,9 +425,7 @@ func TestTheDeployKeyIsKeptUntilItIsAdded(t *testing.T) {
 		run, err := w.planFlux(stockFlux).Start(w.t.Context(), "")
 		w.check(err)
 		time.AfterFunc(time.Minute, run.Stop)
-		if err := run.Wait(); !errors.Is(err, ErrStopped) {
-			t.Errorf("after one stop, the run ended with %v", err)
-		}
+		w.expectError(run.Wait(), "stopped on request", "left at: Wait until the deploy key")
 
 		// Somebody pushes while the run waits.
 		time.AfterFunc(time.Minute, func() {
