@@ -189,7 +189,7 @@ func TestLabelsAndTaintsNeedNoRestart(t *testing.T) {
 		w.expectFinding(w.plan(ApplyRequest{}).Report().Findings, report.Note, "taint-lifted", "boot=yes")
 		w.apply()
 		node := w.host("a1").Node()
-		if len(node.Labels) != 3 || node.Labels["zone"] != "b" || node.Labels["theirs"] != "kept" || len(node.Spec.Taints) != 1 || node.Spec.Taints[0].Key != "gpu" {
+		if len(node.Labels) != 4 || node.Labels["zone"] != "b" || node.Labels["theirs"] != "kept" || len(node.Spec.Taints) != 1 || node.Spec.Taints[0].Key != "gpu" {
 			t.Errorf("the Node has %v and %v", node.Labels, node.Spec.Taints)
 		}
 		w.expectStarts("s1=1 a1=1")

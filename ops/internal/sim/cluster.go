@@ -110,7 +110,7 @@ func (h *Host) register() {
 	c, cmd := h.k3s.cluster, h.k3s.command
 	node := c.node(h.k3s.node)
 	if node == nil {
-		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.k3s.node, Labels: map[string]string{corev1.LabelHostname: h.k3s.node}}}
+		node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: h.k3s.node, Labels: map[string]string{corev1.LabelHostname: h.k3s.node, corev1.LabelOSStable: "linux"}}}
 		for _, label := range cmd.all("node-label") {
 			key, value, _ := strings.Cut(label, "=")
 			node.Labels[key] = value

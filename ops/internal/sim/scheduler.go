@@ -11,7 +11,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
@@ -28,8 +27,7 @@ func addressOf(node *corev1.Node) string {
 }
 
 func matchesNode(spec corev1.PodSpec, node *corev1.Node) bool {
-	linux := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: withLabel(node.Labels, corev1.LabelOSStable, "linux")}}
-	matches, _ := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity).Match(linux)
+	matches, _ := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity).Match(node)
 	return matches
 }
 

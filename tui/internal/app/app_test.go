@@ -60,7 +60,7 @@ func TestApplyFromBareHostsToAKubeconfig(t *testing.T) {
 	d.press("a")
 	d.await("steps on 3 nodes", "dev-master-01")
 	d.press("enter")
-	d.expect("Cluster dev", "Nodes dev-master-01, dev-worker-01, dev-worker-02", "Add-ons Helm releases", "Effect", "1 planned when reached", "(y/N)")
+	d.expect("Cluster dev", "Nodes dev-master-01, dev-worker-01, dev-worker-02", "Add-ons Helm releases, Flux", "Git Flux's files are pushed", "Effect", "2 planned when reached", "(y/N)")
 	d.press("y")
 	d.await("dev is applied", "Press K")
 	d.expect("dev-master-01", "dev-worker-01", "dev-worker-02", "default/hello", "✓ Install web 1.1.0")
