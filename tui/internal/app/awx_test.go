@@ -64,7 +64,7 @@ func TestAWXIsPinnedOnlyWhenConfirmedAndThenApplied(t *testing.T) {
 	d.press("G")
 	d.expect("the redis image")
 	d.press("esc", "/", "kube-rbac-proxy", "enter", "g", "enter", "G")
-	d.expect("Containers kube-rbac-proxy", "the proxy image in awx should")
+	d.expect("Containers kube-rbac-proxy", "Drift the cluster asks for quay.io/brancz/kube-rbac-proxy:v0.15.0")
 	d.press("esc", "esc", "g")
 
 	d.press("a")
