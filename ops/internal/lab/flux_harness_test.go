@@ -123,7 +123,7 @@ func expectFluxSecret(t testing.TB, admin, keys string) {
 // removeFlux is quicker than a reset. The controllers go first, or they would prune the namespace.
 func removeFlux(t testing.TB, admin string) {
 	t.Helper()
-	kubectl(t, admin, "-n", "flux-system", "delete", "deployments,secrets", "--all")
+	kubectl(t, admin, "-n", "flux-system", "delete", "deployments,replicasets,secrets", "--all", "--ignore-not-found")
 	kubectl(t, admin, "-n", "flux-system", "delete", "pods", "--all", "--ignore-not-found")
 	kubectl(t, admin, "delete", "customresourcedefinitions", "-l", "app.kubernetes.io/part-of=flux")
 }
