@@ -41,11 +41,15 @@ type Cluster struct {
 	// Err says why the cluster cannot be used. It does not affect the others.
 	Err error
 
-	inventory *ansible.Inventory
-	scope     ansible.Scope
-	workDir   string
-	origin    ansible.Position // what gave the cluster its name
+	inventory     *ansible.Inventory
+	scope         ansible.Scope
+	workDir       string
+	origin        ansible.Position // what gave the cluster its name
+	isEnvironment bool
 }
+
+// IsEnvironment reports a cluster that is a folder of its own, beside which there may be others.
+func (c *Cluster) IsEnvironment() bool { return c.isEnvironment }
 
 // Node is a host that runs k3s.
 type Node struct {
@@ -55,6 +59,17 @@ type Node struct {
 	host      *ansible.Host
 	scope     ansible.Scope
 	isImplied bool // a server only because it comes first
+}
+
+// File is the absolute path of the file that first names the node, as inventory_file is.
+func (n *Node) File() string { return n.host.File() }
+
+// Groups names the groups that hold the node, directly or not.
+func (n *Node) Groups() (names []string) {
+	for _, group := range n.host.Groups() {
+		names = append(names, group.Name)
+	}
+	return names
 }
 
 // Var returns the first of the names that is defined, as the first server

@@ -36,19 +36,27 @@ type Options struct {
 	OnSecret func(string)
 }
 
-// open follows the options as far as Load and Read agree.
-func (o Options) open() (site, ansible.ExtraVars, error) {
+func (o Options) reader() (*ansible.Reader, error) {
 	workDir, err := filepath.Abs(o.Dir)
 	if err != nil {
-		return site{}, ansible.ExtraVars{}, fmt.Errorf("find the working directory: %w", err)
+		return nil, fmt.Errorf("find the working directory: %w", err)
 	}
 	reader := &ansible.Reader{WorkDir: workDir, AskPassword: o.AskVaultPassword, OnSecret: o.OnSecret}
 	if err := reader.ReadConfig(); err != nil {
-		return site{}, ansible.ExtraVars{}, publicError(err)
+		return nil, publicError(err)
 	}
 	reader.PasswordFile = reader.Config.PasswordFile
 	if o.VaultPasswordFile != "" {
 		reader.PasswordFile = ansible.Absolute(workDir, ansible.ExpandHome(o.VaultPasswordFile))
+	}
+	return reader, nil
+}
+
+// open follows the options as far as Load and Read agree.
+func (o Options) open() (site, ansible.ExtraVars, error) {
+	reader, err := o.reader()
+	if err != nil {
+		return site{}, ansible.ExtraVars{}, err
 	}
 	extra, err := reader.ParseExtraVars(o.ExtraVars)
 	if err != nil {

@@ -36,6 +36,7 @@ func (s site) load(extra ansible.ExtraVars) []*Cluster {
 	root := s.root()
 	for _, cluster := range clusters {
 		cluster.Root, cluster.Dir, cluster.workDir, cluster.inventory = root, s.playbookDir, s.workDir, inv
+		cluster.isEnvironment = s.environment != ""
 		cluster.checkName()
 	}
 	return clusters

@@ -45,6 +45,8 @@ type ApplyRequest struct {
 	BackupAWX bool
 	// RecordImages ends the run by writing the digests of AWX's images into the inventory.
 	RecordImages bool
+	// Prove ends the run by starting a pod, and removing it again.
+	Prove bool
 }
 
 // Choose makes one of the choices that a finding offered. Plan again afterwards.
@@ -95,7 +97,10 @@ func (s *Session) PlanApply(ctx context.Context, request ApplyRequest) (*Plan, e
 	if request.runs(k3s.Stage) {
 		d.phases = append(d.phases, cluster.PlanApply(ctx, t.source, options, &d.findings)...)
 	}
-	s.planAddOns(ctx, &d, s.k3sSite(t, cluster, request.runs(k3s.Stage)), wanted, request)
+	at := s.k3sSite(t, cluster, request.runs(k3s.Stage))
+	if s.planAddOns(ctx, &d, at, wanted, request); request.Prove {
+		d.phases = append(d.phases, at.proof())
+	}
 	d.noteSkippedFiles()
 	return s.newPlan(ctx, d)
 }
@@ -111,7 +116,10 @@ func (s *Session) planApplyElsewhere(ctx context.Context, cluster *inventory.Clu
 	}
 	defer at.close()
 	d := at.draft("apply")
-	if s.planAddOns(ctx, &d, at, wanted, request); d.changes() {
+	if s.planAddOns(ctx, &d, at, wanted, request); request.Prove {
+		d.phases = append(d.phases, at.proof())
+	}
+	if d.changes() {
 		d.findings.Add(report.Note, "api-address", "", "the cluster's API is at %s", at.lease.Client.Config().Host).At(cluster.Var("kubeconfig").Position())
 	}
 	d.noteSkippedFiles()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,16 @@ var demoInventory embed.FS
 // inventory, planner and executor are the real ones; hosts, API and downloads
 // are not. K3DECK_DEMO_SPEED=N runs it N times faster.
 func OpenDemo(options Options) (*Session, error) {
+	return openDemo(options, func(hosts *sim.Fleet, dir string) error {
+		files, _ := fs.Sub(demoInventory, "demo")
+		if err := os.CopyFS(dir, files); err != nil {
+			return err
+		}
+		return buildDemoFleet(hosts, dir)
+	})
+}
+
+func openDemo(options Options, build func(hosts *sim.Fleet, dir string) error) (*Session, error) {
 	speed := 1.0
 	if text := os.Getenv("K3DECK_DEMO_SPEED"); text != "" {
 		var err error
@@ -36,11 +47,8 @@ func OpenDemo(options Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, _ := fs.Sub(demoInventory, "demo")
 	hosts := sim.NewFleet()
-	if err = os.CopyFS(dir, files); err == nil {
-		err = buildDemoFleet(hosts, dir)
-	}
+	err = build(hosts, dir)
 	var s *Session
 	workDir := options.Inventory.Dir
 	if err == nil {
@@ -84,5 +92,9 @@ func openSimulated(options Options, hosts *sim.Fleet, dir string) (*Session, err
 		address, err := node.Address()
 		return hosts.Host(node.Name, address), remote.Route{Address: address, Port: 22}, err
 	}
-	return s, s.Reload()
+	s.sshHosts = func() ([]string, error) { return slices.Sorted(maps.Keys(demoAliases)), nil }
+	if err := s.Reload(); !errors.Is(err, inventory.ErrNotFound) {
+		return s, err
+	}
+	return s, nil
 }

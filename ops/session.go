@@ -19,6 +19,7 @@ import (
 	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/kube"
 	"github.com/k3deck/k3deck/ops/internal/remote"
+	"github.com/k3deck/k3deck/ops/internal/remote/sshconfig"
 	"github.com/k3deck/k3deck/ops/internal/remote/sshhost"
 	"github.com/k3deck/k3deck/ops/internal/run"
 	"github.com/k3deck/k3deck/ops/internal/secret"
@@ -57,12 +58,15 @@ type Session struct {
 	host     func(*inventory.Cluster, *inventory.Node) (remote.Host, remote.Route, error)
 	// startSSH reaches Git hosts.
 	startSSH remote.Starter
+	sshHosts func() ([]string, error)
 	close    func()
 	// agentGone and useAgent are nil for a simulated fleet.
 	agentGone func() string
 	useAgent  func(socket string)
 	// login is set where a kubeconfig stands in for the inventory.
 	login *kube.Login
+	// vaultPasswordGiven says that the caller has a password at hand, and nobody need be asked.
+	vaultPasswordGiven bool
 	// workDir is where the paths in requests start. "" is the current folder.
 	workDir string
 	// demoDir holds all files of a simulated fleet. It is empty for a real one.
@@ -71,7 +75,9 @@ type Session struct {
 
 // Open reads the inventory, and connects to nothing yet. If there is none, the
 // error is inventory.ErrNotFound.
-func Open(options Options) (*Session, error) {
+func Open(options Options) (*Session, error) { return open(options, false) }
+
+func open(options Options, mayBeEmpty bool) (*Session, error) {
 	s := newSession(options, userDir("XDG_STATE_HOME", ".local/state"))
 	load := s.Reload
 	if options.Kubeconfig != "" || options.Context != "" {
@@ -79,7 +85,7 @@ func Open(options Options) (*Session, error) {
 	} else if options.NoInventory {
 		load = func() error { return nil }
 	}
-	if err := load(); err != nil {
+	if err := load(); err != nil && (!mayBeEmpty || !errors.Is(err, inventory.ErrNotFound)) {
 		return nil, err
 	}
 	pool := sshhost.NewPool(sshhost.Options{
@@ -92,6 +98,13 @@ func Open(options Options) (*Session, error) {
 			return "paused: the SSH agent that logged in has gone, so a node that drops could not be reached again; attach from a log-in that has the agent, and resume"
 		}
 		return ""
+	}
+	s.sshHosts = func() ([]string, error) {
+		config, err := sshconfig.Load(options.SSHConfig)
+		if err != nil {
+			return nil, err
+		}
+		return config.Aliases(), nil
 	}
 	s.edges.Connect = kube.Connect
 	s.edges.Fetcher = &fetch.Fetcher{Transport: fetch.NewTransport(), CacheDir: filepath.Join(userDir("XDG_CACHE_HOME", ".cache"), "downloads")}
@@ -115,7 +128,7 @@ func newSession(options Options, stateDir string) *Session {
 		}
 	}
 	ask := options.Inventory.AskVaultPassword
-	if ask == nil && options.Ask != nil {
+	if s.vaultPasswordGiven = ask != nil; ask == nil && options.Ask != nil {
 		ask = func() (string, error) {
 			return options.Ask(context.Background(), report.Question{ID: "vault-password", Text: "Vault password", Secret: true})
 		}

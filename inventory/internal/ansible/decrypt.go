@@ -20,7 +20,7 @@ func (r *Reader) decrypt(text string, at Position, subject string) ([]byte, erro
 		if err != nil {
 			return nil, err
 		}
-		password, err := r.password.get(struct{}{}, r.findPassword)
+		password, err := r.password.get(struct{}{}, r.FindPassword)
 		if err != nil {
 			return nil, err
 		}
@@ -46,7 +46,8 @@ func (r *Reader) decrypt(text string, at Position, subject string) ([]byte, erro
 
 const passwordFix = "pass --vault-password-file FILE, or set ANSIBLE_VAULT_PASSWORD_FILE"
 
-func (r *Reader) findPassword() (password string, err error) {
+// FindPassword reads the file, or asks.
+func (r *Reader) FindPassword() (password string, err error) {
 	switch {
 	case r.PasswordFile != "":
 		password, err = r.readPasswordFile()

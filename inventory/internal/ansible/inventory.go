@@ -49,6 +49,9 @@ type Host struct {
 	vars   variables
 }
 
+// File is the source that first named the host. It is empty for a list or a pipe.
+func (h *Host) File() string { return h.file }
+
 func newInventory() *Inventory {
 	inv := &Inventory{groups: map[string]*Group{}, hosts: map[string]*Host{}}
 	inv.All = inv.addGroup("all", Position{})

@@ -1,4 +1,4 @@
-// Package vault decrypts Ansible Vault, formats 1.1 and 1.2.
+// Package vault decrypts Ansible Vault, formats 1.1 and 1.2, and encrypts the first.
 package vault
 
 import (
@@ -7,10 +7,13 @@ import (
 	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/pbkdf2"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"regexp"
+	"slices"
 )
 
 // The ways in which a vault cannot be opened.
@@ -58,26 +61,55 @@ func Parse(text []byte) (Envelope, error) {
 	return Envelope{salt: parts[0], signature: parts[1], ciphertext: parts[2]}, nil
 }
 
-// Open returns the text that was encrypted.
-func (e Envelope) Open(password string) ([]byte, error) {
-	keys, err := pbkdf2.Key(sha256.New, password, e.salt, iterations, 2*keyBytes+aes.BlockSize)
+// keysFor derives the cipher's stream, and the signature of a ciphertext.
+func keysFor(password string, salt []byte) (stream cipher.Stream, sign func([]byte) []byte, err error) {
+	keys, err := pbkdf2.Key(sha256.New, password, salt, iterations, 2*keyBytes+aes.BlockSize)
 	if err != nil {
-		return nil, ErrDamaged
-	}
-	signer := hmac.New(sha256.New, keys[keyBytes:2*keyBytes])
-	signer.Write(e.ciphertext)
-	if !hmac.Equal(signer.Sum(nil), e.signature) {
-		return nil, ErrPassword
+		return nil, nil, err
 	}
 	block, err := aes.NewCipher(keys[:keyBytes])
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	return cipher.NewCTR(block, keys[2*keyBytes:]), func(ciphertext []byte) []byte {
+		signer := hmac.New(sha256.New, keys[keyBytes:2*keyBytes])
+		signer.Write(ciphertext)
+		return signer.Sum(nil)
+	}, nil
+}
+
+// Open returns the text that was encrypted.
+func (e Envelope) Open(password string) ([]byte, error) {
+	stream, sign, err := keysFor(password, e.salt)
+	if err != nil {
+		return nil, ErrDamaged
+	}
+	if !hmac.Equal(sign(e.ciphertext), e.signature) {
+		return nil, ErrPassword
 	}
 	plain := make([]byte, len(e.ciphertext))
-	cipher.NewCTR(block, keys[2*keyBytes:]).XORKeyStream(plain, e.ciphertext)
+	stream.XORKeyStream(plain, e.ciphertext)
 	padding := int(plain[len(plain)-1])
 	if padding == 0 || padding > aes.BlockSize {
 		return nil, ErrDamaged
 	}
 	return plain[:len(plain)-padding], nil
+}
+
+// Seal encrypts as ansible-vault does, with a new salt.
+func Seal(plain []byte, password string) (string, error) {
+	salt := make([]byte, keyBytes)
+	_, _ = rand.Read(salt) // it never fails
+	stream, sign, err := keysFor(password, salt)
+	if err != nil {
+		return "", err
+	}
+	padding := aes.BlockSize - len(plain)%aes.BlockSize
+	ciphertext := slices.Concat(plain, bytes.Repeat([]byte{byte(padding)}, padding))
+	stream.XORKeyStream(ciphertext, ciphertext)
+	text := marker + "1.1;AES256\n"
+	for line := range slices.Chunk(hex.AppendEncode(nil, fmt.Appendf(nil, "%x\n%x\n%x", salt, sign(ciphertext), ciphertext)), 80) {
+		text += string(line) + "\n"
+	}
+	return text, nil
 }

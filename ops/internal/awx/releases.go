@@ -117,3 +117,6 @@ func (r release) defaults(appVersion string) *defaults {
 	d.images[roleInit], d.images[roleBackup] = d.images[roleControlPlane], d.images[rolePostgres]
 	return d
 }
+
+// NewestKnown is the newest release of an operator whose defaults are known.
+func NewestKnown(operator string) string { return projects[operator].newest }

@@ -103,6 +103,12 @@ func parseBlock(text string) (b block, valid bool) {
 	return b, b.first.IsValid() && b.first.BitLen() == b.last.BitLen() && !b.last.Less(b.first)
 }
 
+// IsPool reports what an entry of pools can be.
+func IsPool(text string) bool {
+	_, valid := parseBlock(strings.ReplaceAll(text, " ", ""))
+	return valid
+}
+
 func decodeBlock(item inventory.Value) (block, error) {
 	text, err := item.Text()
 	text = strings.ReplaceAll(text, " ", "")

@@ -102,6 +102,19 @@ func (c Cluster) Targets(ctx context.Context, w Wanted) (report.Targets, error) 
 	return targets, nil
 }
 
+// Suggest is the version for a new cluster: the newest patch of the most proven minor that is tested with its Kubernetes.
+func (w Wanted) Suggest(ctx context.Context, charts *helm.Charts, kubernetes string) (string, error) {
+	const oldestInCare = 18
+	if w.Version != "" {
+		return w.Version, nil
+	}
+	offered, err := charts.Versions(ctx, w.source)
+	if err != nil {
+		return "", err
+	}
+	return cmp.Or(newestPatch(offered, oldestFor(oldestInCare, kubernetes)), offered[0]), nil
+}
+
 // PlanUpgrade fetches and renders every chart on the route first, so that none turns out bad half way.
 func (c Cluster) PlanUpgrade(ctx context.Context, w Wanted, options UpgradeOptions, findings *finding.List) (plan Upgrade) {
 	live, err := c.changeable(ctx)

@@ -78,7 +78,7 @@ func (b *bootstrap) guardVersion() bool {
 		b.findings.Add(report.Error, "flux-version", "", "this Flux does not say which release it is, as one from install.yaml does not, so a downgrade could not be told").At(b.at("version")).
 			Fix("find the release that has its controllers, and run: kubectl label crd %s %s=v2.X.Y", b.live.definition.GetName(), versionLabel)
 	case wanted == "":
-		b.findings.Add(report.Error, "flux-version", "", "there is no Flux to adopt, and the inventory names no version").At(b.at("version")).Fix("set flux.version to a release, such as %s", fitting(b.live.kubernetes))
+		b.findings.Add(report.Error, "flux-version", "", "there is no Flux to adopt, and the inventory names no version").At(b.at("version")).Fix("set flux.version to a release, such as %s", Fitting(b.live.kubernetes))
 	case older(wanted, newest):
 		b.findings.Add(report.Error, "flux-downgrade", "", "%s Flux %s, which cannot go back to %s", where, newest, wanted).At(b.at("version")).Fix("set flux.version: %s", newest)
 	case wanted != b.live.version():

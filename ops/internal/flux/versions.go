@@ -2,6 +2,7 @@ package flux
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -24,8 +25,11 @@ func older(a, b string) bool {
 	return firstErr == nil && secondErr == nil && first.LessThan(second)
 }
 
-// fitting is the newest known release that runs on a version of Kubernetes.
-func fitting(kubernetes string) string {
+// IsVersion reports what flux.version can be.
+func IsVersion(text string) bool { return versionForm.MatchString("v" + strings.TrimPrefix(text, "v")) }
+
+// Fitting is the newest known release that runs on a version of Kubernetes.
+func Fitting(kubernetes string) string {
 	cluster, err := semver.NewVersion(kubernetes)
 	newest := releases[0].last
 	for _, release := range releases {
@@ -52,7 +56,7 @@ func (w *Wanted) checkKubernetes(version, kubernetes string, severity report.Sev
 	}
 	fix := "upgrade Kubernetes first"
 	if cluster.Minor() >= releases[0].kubernetes {
-		fix = fmt.Sprintf("set flux.version: %s, the newest that fits, or upgrade Kubernetes first", fitting(kubernetes))
+		fix = fmt.Sprintf("set flux.version: %s, the newest that fits, or upgrade Kubernetes first", Fitting(kubernetes))
 	}
 	findings.Add(severity, "flux-kubernetes", "", "Flux %s needs Kubernetes 1.%d or newer, and this is 1.%d", version, needs, cluster.Minor()).At(w.at("version")).Fix("%s", fix)
 }

@@ -37,7 +37,7 @@ const (
 )
 
 // Versions lists the releases, oldest first.
-var Versions = []string{"v2.6.4", "v2.7.0", "v2.7.5", "v2.8.8"}
+var Versions = []string{"v2.6.4", "v2.7.0", "v2.7.5", "v2.8.8", "v2.9.4"}
 
 var parts = []string{PartSource, PartKustomize, PartHelm, partNotification, partReflector, partAutomation, partWatcher}
 
@@ -47,6 +47,7 @@ var tags = map[string][]string{
 	"v2.7.0": {"v1.7.0", "v1.7.0", "v1.4.0", "v1.7.1", "v1.0.1", "v1.0.1", "v2.0.1"},
 	"v2.7.5": {"v1.7.4", "v1.7.3", "v1.4.5", "v1.7.5", "v1.0.4", "v1.0.4", "v2.0.3"},
 	"v2.8.8": {"v1.8.5", "v1.8.5", "v1.5.5", "v1.8.4", "v1.1.2", "v1.1.4", "v2.1.1"},
+	"v2.9.4": {"v1.9.4", "v1.9.4", "v1.6.3", "v1.9.3", "v1.2.4", "v1.2.4", "v2.2.3"},
 }
 
 // Images lists every image of every release.

@@ -28,7 +28,7 @@ func (p *planner) preflight() {
 	for _, m := range p.where(func(m *Member) bool { return m.Err == nil }) {
 		machines, joining[m.Name] = append(machines, m.Machine), m.isNew()
 		if m.isNew() {
-			p.checkRoom(m)
+			checkRoom(m, p.result(m), p.findings)
 			p.checkPorts(m)
 			p.checkAddress(m)
 			p.checkProxy(m)
@@ -39,10 +39,10 @@ func (p *planner) preflight() {
 	p.checkRanges()
 }
 
-func (p *planner) checkRoom(m *Member) {
-	dir := p.result(m).effective("data-dir")
+func checkRoom(m *Member, all settings, findings *finding.List) {
+	dir := all.effective("data-dir")
 	if free := m.Live.freeMiB(dir); free >= 0 && free < comfortableDiskMiB {
-		p.findings.Add(finding.ErrorIf(free < minDiskMiB), "disk", m.Name, "only %d MiB are free for %s", free, path.Clean(dir)).
+		findings.Add(finding.ErrorIf(free < minDiskMiB), "disk", m.Name, "only %d MiB are free for %s", free, path.Clean(dir)).
 			Fix("free at least %d MiB, or set data-dir to a larger disk", comfortableDiskMiB)
 	}
 	needed := minAgentMemoryMiB
@@ -50,13 +50,22 @@ func (p *planner) checkRoom(m *Member) {
 		needed = minServerMemoryMiB
 	}
 	if memory := m.Observed.MemoryMiB; memory > 0 && memory < needed {
-		p.findings.Add(report.Warning, "memory", m.Name, "it has only %d MiB of memory", memory).Fix("k3s asks for 2 GB on a server, and 512 MB on an agent")
+		findings.Add(report.Warning, "memory", m.Name, "it has only %d MiB of memory", memory).Fix("k3s asks for 2 GB on a server, and 512 MB on an agent")
 	}
 }
 
 func port(all settings, key string) int {
 	number, _ := strconv.Atoi(all.effective(key))
 	return number
+}
+
+func checkListeners(m *Member, ports []int, findings *finding.List) {
+	for _, number := range ports {
+		if m.Live.listensOn(number) {
+			findings.Add(report.Error, "port", m.Name, "another program listens on port %d, which k3s needs", number).
+				Fix("`sudo ss -ltnp 'sport = %d'` names it; stop it first", number)
+		}
+	}
 }
 
 func (p *planner) checkPorts(m *Member) {
@@ -71,12 +80,7 @@ func (p *planner) checkPorts(m *Member) {
 			ports, open = append(ports, 2379, 2380), "2379-2380/tcp, "+open
 		}
 	}
-	for _, number := range ports {
-		if m.Live.listensOn(number) {
-			p.findings.Add(report.Error, "port", m.Name, "another program listens on port %d, which k3s needs", number).
-				Fix("`sudo ss -ltnp 'sport = %d'` names it; stop it first", number)
-		}
-	}
+	checkListeners(m, ports, p.findings)
 	if firewall := m.Observed.Firewall; firewall != "" {
 		shared := p.sharedSettings()
 		p.findings.Add(report.Warning, "firewall", m.Name, "%s is on, and may block the cluster's traffic", firewall).

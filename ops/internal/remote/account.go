@@ -10,7 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 )
 
-// ErrLoginRefused matches the error of an Account's server that took none of the keys.
+// ErrLoginRefused matches the error of a server that took none of the keys. That of a jump host does not.
 var ErrLoginRefused = errors.New("the log-in was refused")
 
 // Dial connects from one of a cluster's servers.

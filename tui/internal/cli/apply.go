@@ -44,6 +44,7 @@ func (c *cli) makeApply(cmd *cobra.Command, given *consent) {
 	cmd.Flags().BoolVar(&request.RemoveLeftovers, "remove-leftovers", false, "remove what uninstalled releases leave behind, such as CRDs and volumes")
 	cmd.Flags().BoolVar(&request.BackupAWX, "backup-awx", false, "make an AWXBackup before AWX's application, database or operator changes")
 	cmd.Flags().BoolVar(&request.RecordImages, "record-images", false, "write the digests of AWX's images into the inventory at the end")
+	cmd.Flags().BoolVar(&request.Prove, "prove", false, "end by starting a pod, and removing it again")
 	mendAPIFlag(cmd, &request.MendCiliumAPI)
 	recoverFlag(cmd, &request.RecoverReleases)
 	cmd.Args = atMost(1)

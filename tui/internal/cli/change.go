@@ -147,11 +147,21 @@ func (c *cli) confirm(plan report.Plan, given consent) (string, error) {
 		}
 		return typed, err
 	}
+	return given.name, c.agree(false, act)
+}
+
+// agree asks whether to do something, unless yes is set.
+func (c *cli) agree(yes bool, act string) error {
+	if yes {
+		return nil
+	} else if !c.terminal.attended() {
+		return errors.New("there is no terminal to ask on; to go ahead, pass --yes")
+	}
 	typed, err := c.terminal.ask(c.ctx, report.Question{Text: c.err.Strong("Go ahead and " + act + "? (y/N)")})
 	if err == nil && !strings.EqualFold(typed, "y") && !strings.EqualFold(typed, "yes") {
 		err = errors.New("the plan was declined")
 	}
-	return given.name, err
+	return err
 }
 
 // describe words a plan for the question that confirms it.

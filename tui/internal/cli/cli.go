@@ -32,6 +32,10 @@ type cli struct {
 	out, err *output
 	flags    globalFlags
 	demo     bool
+	// project is the folder of init, which may have no inventory. It is nil for any other command.
+	project *string
+	// sudoPassword is the one that the flags gave.
+	sudoPassword string
 }
 
 // Run executes a command line and returns its exit status.

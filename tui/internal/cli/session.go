@@ -51,7 +51,7 @@ func (c *cli) askOnTerminal(ctx context.Context, question report.Question) (stri
 
 func suggestDemo(err error) error {
 	if errors.Is(err, inventory.ErrNotFound) {
-		return fmt.Errorf("%w\nTo try k3deck without one, run `k3deck demo`", err)
+		return fmt.Errorf("%w\nTo set up a first cluster, run `k3deck init`. To try k3deck without one, run `k3deck demo`", err)
 	}
 	return err
 }
@@ -79,6 +79,10 @@ func (c *cli) open(ask func(context.Context, report.Question) (string, error)) (
 		return nil, errors.New("the demo has its own inventory; leave out -i and --playbook-dir, or leave out demo")
 	case c.demo && c.flags.usesKubeconfig():
 		return nil, errors.New("the demo has its own clusters; leave out --kubeconfig and --context, or leave out demo")
+	case c.demo && c.project != nil && *c.project != "":
+		return nil, errors.New("the demo keeps its files in a folder of its own; leave out DIR, or leave out demo")
+	case c.demo && c.project != nil:
+		return ops.OpenDemoProject(options)
 	case c.demo:
 		return ops.OpenDemo(options)
 	case c.flags.usesKubeconfig() && c.flags.namesInventory():
@@ -93,6 +97,9 @@ func (c *cli) open(ask func(context.Context, report.Question) (string, error)) (
 	}
 	if options.BecomePassword, err = c.becomePassword(); err != nil {
 		return nil, err
+	}
+	if c.sudoPassword = options.BecomePassword; c.project != nil {
+		return ops.OpenProject(options, *c.project)
 	}
 	return ops.Open(options)
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -69,6 +70,21 @@ func Load(path string) (*Config, error) {
 		config.files = append(config.files, options)
 	}
 	return config, nil
+}
+
+// Aliases lists the names that have a Host of their own, and are no patterns.
+func (c *Config) Aliases() []string { return aliasesIn(c.files, nil) }
+
+func aliasesIn(files [][]Option, names []string) []string {
+	for _, option := range slices.Concat(files...) {
+		for _, name := range option.Args {
+			if option.Keyword == "host" && !strings.ContainsAny(name, "*?!") && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		names = aliasesIn(option.included, names)
+	}
+	return names
 }
 
 func parseFile(path, includeDir string, depth int) ([]Option, error) {

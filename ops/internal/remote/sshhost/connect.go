@@ -144,7 +144,7 @@ func (p *Pool) handshake(ctx context.Context, clock *deadline, t *target, wire n
 		login.succeeded()
 		c.hostKeys.add(hostKey)
 		return c, nil
-	case login.begun && t.account != nil:
+	case login.begun && !t.isJump:
 		return nil, refusedError{login.explain(err)}
 	case login.begun:
 		return nil, login.explain(err)

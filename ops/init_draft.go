@@ -1,0 +1,208 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/finding"
+	"github.com/k3deck/k3deck/ops/internal/flux"
+	"github.com/k3deck/k3deck/ops/internal/helm"
+	"github.com/k3deck/k3deck/ops/internal/k3s"
+	"github.com/k3deck/k3deck/ops/internal/project"
+	"github.com/k3deck/k3deck/ops/report"
+)
+
+const firstClusterName = "dev"
+
+// initDraft is the answers, completed from the hosts. It has no Nodes if one of those has a fault.
+type initDraft struct {
+	project.Cluster
+	// existing is the cluster that the hosts are added to, or nil.
+	existing *inventory.Cluster
+	network  string
+	findings finding.List
+}
+
+// draftInit looks up the versions that the answers need, or with suggesting set, all.
+func (s *Session) draftInit(ctx context.Context, answers report.InitAnswers, suggesting bool) (*initDraft, error) {
+	s.secrets.Add(answers.SudoPassword, answers.FluxPassword)
+	d := &initDraft{Cluster: project.Cluster{InitAnswers: s.withKeyInProject(answers, s.playbookDir())}, existing: s.clusterNamed(answers.Cluster)}
+	switch err := firstProblem(s.CheckAnswers(answers)); {
+	case err != nil:
+		return nil, err
+	case s.login != nil:
+		return nil, errors.New("a kubeconfig has no hosts to add to; leave out --kubeconfig and --context")
+	case len(answers.Hosts) == 0:
+		return nil, errors.New("there are no hosts; name one at least")
+	case d.existing != nil:
+		if _, err := s.k3sCluster(answers.Cluster); err != nil {
+			return nil, err
+		}
+	}
+	hosts := make([]probed, len(answers.Hosts))
+	var all sync.WaitGroup
+	for i, host := range answers.Hosts {
+		all.Go(func() { hosts[i] = s.probe(ctx, answers, host) })
+	}
+	if all.Wait(); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	var members []*k3s.Member
+	for _, host := range hosts {
+		members, d.findings = append(members, host.Member), append(d.findings, host.findings...)
+	}
+	if report.Blocked(d.findings) || !d.chooseRoles(members) || !d.chooseName(s, members) {
+		return d, nil
+	}
+	cluster := k3s.NewCluster(d.Cluster.Cluster, members, s.edges)
+	defer cluster.Close()
+	if cluster.CheckFound(&d.findings); report.Blocked(d.findings) {
+		return d, nil
+	}
+	if network := members[0].Network(); network.IsValid() {
+		d.network = network.String()
+	}
+	if d.existing == nil {
+		cluster.LoadNodes(ctx)
+	}
+	d.listNodes(cluster, hosts)
+	if d.existing == nil {
+		d.chooseVersions(ctx, s, cluster, hosts[0].lone, suggesting)
+		d.takeGiven(s)
+	}
+	return d, nil
+}
+
+func (d *initDraft) chooseRoles(members []*k3s.Member) bool {
+	adopts := slices.ContainsFunc(members, func(m *k3s.Member) bool { return m.FoundRole() != "" })
+	if d.Servers == 0 && d.existing == nil && !adopts {
+		if d.Servers = 1; len(members) >= 3 && !slices.ContainsFunc(members[:3], func(m *k3s.Member) bool { return !m.SuitsAServer() }) {
+			d.Servers = 3
+		}
+	}
+	servers := 0
+	for i, m := range members {
+		if i < d.Servers && (!adopts || d.existing != nil) {
+			m.Role = inventory.RoleServer
+		}
+		if m.Role = cmp.Or(m.FoundRole(), m.Role); m.Role == inventory.RoleServer {
+			servers++
+		}
+	}
+	if d.Servers = servers; servers == 0 && d.existing == nil {
+		d.findings.Add(report.Error, "no-server", "", "the hosts that run k3s are all agents").Fix("add the servers of their cluster to the hosts")
+	}
+	return !report.Blocked(d.findings)
+}
+
+func (d *initDraft) chooseName(s *Session, members []*k3s.Member) bool {
+	if d.Cluster.Cluster != "" {
+		return true
+	}
+	name := firstClusterName
+	for _, m := range members {
+		if found := m.FoundCluster(); project.NameProblem(found) == "" {
+			name = found
+		}
+	}
+	if d.Cluster.Cluster = name; len(s.fleet.Load().Clusters) > 0 {
+		d.findings.Add(report.Error, "cluster-name", "", "there is an inventory here, and the answers name no cluster").Fix("name one of its clusters to add the hosts to, or a new one")
+	}
+	return !report.Blocked(d.findings)
+}
+
+// listNodes names each host after its Node. Host names that cannot be that, such as those of cloned images, give way.
+func (d *initDraft) listNodes(cluster *k3s.Cluster, hosts []probed) {
+	taken := map[string]int{"localhost": 2, "all": 2, "ungrouped": 2, d.Cluster.Cluster: 2}
+	if d.existing != nil {
+		for _, node := range d.existing.Nodes {
+			taken[strings.ToLower(node.Name)] = 2
+		}
+	}
+	for _, host := range hosts {
+		node := project.Node{Name: strings.ToLower(host.Observed.Hostname), Role: host.Role, Host: host.host, Found: cluster.Found(host.Member)}
+		if node.Found != nil {
+			node.Name = node.Found.NodeName
+		} else {
+			node.Flags = cluster.AddressFlags(host.Member)
+		}
+		taken[node.Name]++
+		d.Nodes = append(d.Nodes, node)
+	}
+	for i := range d.Nodes {
+		node := &d.Nodes[i]
+		if taken[node.Name] == 1 && len(validation.IsDNS1123Subdomain(node.Name)) == 0 && !strings.HasPrefix(node.Name, "localhost.") {
+			continue
+		}
+		was := node.Name
+		for number := 1; node.Name == was || taken[node.Name] > 0; number++ {
+			node.Name = fmt.Sprintf("%s-%d", strings.ReplaceAll(strings.ToLower(d.Cluster.Cluster), "_", "-"), number)
+		}
+		if taken[node.Name] = 1; node.Found == nil {
+			node.Flags = append(node.Flags, "--node-name="+node.Name)
+			d.findings.Add(report.Note, "node-name", hosts[i].Name, "its host name, %q, cannot name a Node or is not its alone, so the Node is %s", was, node.Name)
+		}
+	}
+}
+
+func (d *initDraft) chooseVersions(ctx context.Context, s *Session, cluster *k3s.Cluster, lone *inventory.Cluster, suggesting bool) {
+	severity := finding.ErrorIf(!suggesting)
+	if d.Adopts() && d.Network == project.Cilium {
+		d.findings.Add(report.Error, "network", "", "these hosts run k3s, whose network cannot be changed").Fix("leave the network out; to take over a Cilium that runs, set cilium_version afterwards")
+		return
+	}
+	source, err := k3s.DecodeSource(lone)
+	if err == nil {
+		d.Version, err = cluster.ResolveVersion(ctx, source, cmp.Or(d.Version, source.Version, "stable"))
+	}
+	if err != nil {
+		d.findings.AddError(severity, "version", "", err).At(inventory.Position{})
+		return
+	}
+	if d.FluxVersion == "" && (suggesting || !d.Adopts()) { // a Flux that runs keeps its own
+		d.FluxVersion = flux.Fitting(d.Version)
+	}
+	if d.CiliumVersion != "" || d.Adopts() || d.Network != project.Cilium && !suggesting {
+		return
+	}
+	wanted, err := s.decodeCilium(lone)
+	if err == nil {
+		d.CiliumVersion, err = wanted.Suggest(ctx, &helm.Charts{Transport: s.edges.Fetcher.Transport, Relay: cluster.Dial}, d.Version)
+	}
+	if err != nil {
+		d.findings.Add(severity, "cilium-version", "", "cannot look up a version of Cilium: %v", err).Fix("name one, or choose flannel")
+	}
+}
+
+// takeGiven keeps the variables of -e, such as mirrors and proxies, or the next run would undo them.
+func (d *initDraft) takeGiven(s *Session) {
+	var host *inventory.Node
+	options := s.options.Inventory
+	options.Sources, options.ExtraVars = []string{loneHost + ","}, append([]string{"k3s_control_node=true"}, options.ExtraVars...)
+	fleet, err := inventory.Load(options)
+	if err == nil {
+		host, err = fleet.Node(loneHost)
+	}
+	if err != nil {
+		d.findings.AddError(report.Error, "bad-value", "", err)
+		return
+	}
+	for _, masked := range host.Variables(false) {
+		if len(masked.Definitions) == 0 || masked.Definitions[0].Source != "-e" || masked.Name == "k3s_control_node" {
+			continue
+		}
+		if whole, _ := host.Explain(masked.Name, true); whole.Error != "" {
+			d.findings.Add(report.Error, "bad-value", "", "%s of -e cannot be written into the inventory: %s", masked.Name, masked.Error).Fix("add it there yourself, afterwards")
+		} else {
+			d.Given = append(d.Given, project.Given{Name: masked.Name, Value: whole.Value, Masked: masked.Value})
+		}
+	}
+}

@@ -1,0 +1,238 @@
+package project
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/yamlfile"
+)
+
+// This file adds to an inventory that exists. It only guesses how: the caller reads the result back.
+
+var (
+	roleGroups = map[inventory.Role]*regexp.Regexp{
+		inventory.RoleServer: regexp.MustCompile(`(^|[_-])(server|master|control[_-]plane)s?$`),
+		inventory.RoleAgent:  regexp.MustCompile(`(^|[_-])(agent|worker|node)s?$`),
+	}
+	counterparts = strings.NewReplacer("server", "agent", "master", "worker", "kube_control_plane", "kube_node", "control_plane", "workers", "control-plane", "workers")
+	iniSection   = regexp.MustCompile(`(?m)^[ \t]*\[([^\]\s]+)\][ \t\r]*(?:[#;].*)?$`)
+)
+
+func isINI(path string, text []byte) bool {
+	return !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) && iniSection.Match(text)
+}
+
+// iniLine takes values that are plain words.
+func iniLine(name string, vars Vars) string {
+	for _, v := range vars {
+		name += fmt.Sprintf(" %s=%v", v.Name, v.Value)
+	}
+	return name + "\n"
+}
+
+// groupsOf lists the groups of the cluster's nodes of a role that are named after it.
+func groupsOf(cluster *inventory.Cluster, role inventory.Role) (groups []string, file string) {
+	i := slices.IndexFunc(cluster.Nodes, func(n *inventory.Node) bool { return n.Role == role })
+	if i < 0 {
+		return nil, ""
+	}
+	return slices.DeleteFunc(cluster.Nodes[i].Groups(), func(name string) bool { return !roleGroups[role].MatchString(name) }), cluster.Nodes[i].File()
+}
+
+// HasParentGroup reports a cluster whose servers are in NAME_servers or the like.
+func HasParentGroup(cluster *inventory.Cluster) bool {
+	groups, _ := groupsOf(cluster, inventory.RoleServer)
+	return slices.ContainsFunc(groups, func(group string) bool { return strings.HasPrefix(group, cluster.Name+"_") })
+}
+
+// AddNodes lists the hosts beside their like. What they need beyond an address, a port and a user goes into host_vars.
+func (f *Files) AddNodes(c *Cluster, to *inventory.Cluster) {
+	serverGroups, serverFile := groupsOf(to, inventory.RoleServer)
+	before, after := map[string][]byte{}, map[string][]byte{}
+	for _, n := range c.Nodes {
+		groups, file := groupsOf(to, n.Role)
+		if file = cmp.Or(file, serverFile); len(serverGroups) == 0 || file == "" {
+			f.Err = cmp.Or(f.Err, errors.New("its servers are in no group that is named after their role"))
+			return
+		}
+		if before[file] == nil {
+			before[file] = f.read(file)
+			after[file] = before[file]
+		}
+		own, more := c.ownVariables(n, to)
+		add := addToYAML
+		if isINI(file, before[file]) {
+			add = addToINI
+		}
+		var err error
+		if after[file], err = add(file, after[file], groups, serverGroups, n.Name, own); err != nil {
+			f.Err = cmp.Or(f.Err, err)
+			return
+		}
+		vault := Vault{Password: c.Vault.Password}
+		if c.SudoPassword != "" {
+			more = more.With("ansible_become_password", vault.keep("ansible_become_password", c.SudoPassword))
+		}
+		if len(n.Flags) > 0 { // a host's flags replace its group's
+			n.Flags = append(inheritedFlags(to, n.Role), n.Flags...)
+		}
+		f.hostVars(filepath.Dir(file), n, more)
+		f.vault(&vault, filepath.Join(filepath.Dir(file), "host_vars", n.Name, "vault.yaml"))
+	}
+	for _, file := range sortedKeys(before) {
+		f.edit(file, before[file], after[file])
+	}
+}
+
+func inheritedFlags(cluster *inventory.Cluster, role inventory.Role) (flags []string) {
+	value, _ := Shared(cluster, argsVariable(role))
+	items, isList := value.([]any)
+	if !isList && value != nil {
+		items = []any{value}
+	}
+	for _, item := range items {
+		flags = append(flags, fmt.Sprint(item))
+	}
+	return flags
+}
+
+// Shared returns a variable, as it was written, if a new host of the cluster would have it too.
+func Shared(cluster *inventory.Cluster, name string) (raw any, found bool) {
+	explanation, _ := cluster.Nodes[len(cluster.Nodes)-1].Explain(name, false)
+	for _, definition := range explanation.Definitions {
+		if !strings.HasPrefix(definition.Source, "host ") {
+			return definition.Raw, true
+		}
+	}
+	return nil, false
+}
+
+// Reach is the variables by which the cluster's hosts are reached, under those of the answers.
+func Reach(cluster *inventory.Cluster) (vars Vars) {
+	peer := cluster.Nodes[len(cluster.Nodes)-1]
+	for _, name := range peer.Names() {
+		if !strings.HasPrefix(name, "ansible_") || strings.HasSuffix(name, "_host") {
+			continue
+		}
+		_, isShared := Shared(cluster, name)
+		if text, err := peer.Var(name).Text(); err == nil && (isShared || slices.Contains(lentVariables, name)) {
+			vars = vars.With(name, Text(text))
+		}
+	}
+	return vars
+}
+
+// lentVariables are taken from a neighbour even where each host sets them for itself.
+var lentVariables = []string{"ansible_user", "ansible_ssh_private_key_file", "ansible_ssh_common_args"}
+
+// ownVariables leaves out what the host gets from its groups.
+func (c *Cluster) ownVariables(n Node, cluster *inventory.Cluster) (inline, more Vars) {
+	reach := Reach(cluster)
+	sshArgs, _ := reach.get("ansible_ssh_common_args").(Text)
+	login := Login(c.InitAnswers, string(sshArgs))
+	inline = n.Host.Vars()
+	for _, name := range lentVariables {
+		value := cmp.Or(login.get(name), reach.get(name))
+		if _, isShared := Shared(cluster, name); value == nil || isShared && fmt.Sprint(value) == fmt.Sprint(reach.get(name)) || inline.get(name) != nil {
+			continue
+		} else if name == "ansible_user" && userName.MatchString(fmt.Sprint(value)) {
+			inline = inline.With(name, fmt.Sprint(value))
+		} else {
+			more = more.With(name, value)
+		}
+	}
+	if mark, _ := cluster.Var("k3deck_cluster").Text(); mark != "" {
+		if shared, _ := Shared(cluster, "k3deck_cluster"); shared != mark {
+			more = more.With("k3deck_cluster", Text(mark))
+		}
+	}
+	return inline, more
+}
+
+// findGroup returns the mapping that defines the first of the groups, and the one that holds it.
+func findGroup(holder yamlfile.Node, groups []string) (group, parent yamlfile.Node, name string) {
+	for _, key := range holder.Keys() {
+		if slices.Contains(groups, key) && slices.Contains(holder.Get(key).Keys(), "hosts") {
+			return holder.Get(key), holder, key
+		}
+	}
+	for _, key := range holder.Keys() {
+		if group, parent, name = findGroup(holder.Get(key, "children"), groups); name != "" {
+			break
+		}
+	}
+	return group, parent, name
+}
+
+func addToYAML(path string, text []byte, groups, serverGroups []string, host string, vars Vars) ([]byte, error) {
+	file, err := yamlfile.Parse(path, text)
+	if err != nil {
+		return nil, err
+	} else if len(file.Documents()) != 1 {
+		return nil, errors.New("its hosts are not in one plain YAML document")
+	}
+	top := file.Documents()[0]
+	group, _, name := findGroup(top, groups)
+	if len(groups) == 0 { // the first agent
+		var parent yamlfile.Node
+		_, parent, name = findGroup(top, serverGroups)
+		group = parent.Get(counterparts.Replace(name))
+		if empty, _, found := findGroup(top, []string{counterparts.Replace(name)}); found != "" {
+			group = empty
+		}
+	}
+	if name == "" {
+		return nil, errors.New("the group of its nodes lists no hosts itself")
+	}
+	var edits []yamlfile.Edit
+	for _, v := range vars {
+		edits = append(edits, yamlfile.Set(group.Get("hosts", host, v.Name), fmt.Sprint(v.Value)))
+	}
+	edited, err := yamlfile.Apply(edits)
+	return edited[file], err
+}
+
+// iniEnd is where a line is added to a section, or -1.
+func iniEnd(text []byte, section string) int {
+	end, offset, inside := -1, 0, false
+	for line := range strings.Lines(string(text)) {
+		offset += len(line)
+		if heading := iniSection.FindStringSubmatch(strings.TrimPrefix(line, "\uFEFF")); heading != nil {
+			inside = heading[1] == section
+		}
+		if words := strings.TrimSpace(line); inside && words != "" && !strings.ContainsAny(words[:1], "#;") {
+			end = offset
+		}
+	}
+	return end
+}
+
+func addToINI(_ string, text []byte, groups, serverGroups []string, host string, vars Vars) ([]byte, error) {
+	insert := func(at int, line string) { text = slices.Concat(appended(text[:at], line), text[at:]) }
+	if len(groups) == 0 {
+		groups = []string{counterparts.Replace(serverGroups[0])}
+		if iniEnd(text, groups[0]) < 0 {
+			for _, section := range iniSection.FindAllSubmatchIndex(text, -1) {
+				name := string(text[section[2]:section[3]])
+				if children := strings.Fields(string(text[section[1]:max(section[1], iniEnd(text, name))])); strings.HasSuffix(name, ":children") && slices.Contains(children, serverGroups[0]) && !slices.Contains(children, groups[0]) {
+					insert(iniEnd(text, name), groups[0]+"\n")
+					break
+				}
+			}
+			insert(len(text), "\n["+groups[0]+"]\n")
+		}
+	}
+	for _, group := range groups {
+		if at := iniEnd(text, group); at >= 0 {
+			insert(at, iniLine(host, vars))
+			return text, nil
+		}
+	}
+	return nil, errors.New("the group of its nodes lists no hosts itself")
+}
