@@ -34,3 +34,19 @@ func FuzzVault(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatIsSealedOpens(t *testing.T) {
+	for _, text := range []string{"", "sixteen bytes...", "a\nb é"} {
+		sealed, err := Seal([]byte(text), "password")
+		envelope, parseErr := Parse([]byte(sealed))
+		if err != nil || parseErr != nil {
+			t.Fatal(err, parseErr)
+		}
+		if opened, err := envelope.Open("password"); string(opened) != text || err != nil {
+			t.Errorf("%q opens as %q (%v)", text, opened, err)
+		}
+		if again, _ := Seal([]byte(text), "password"); again == sealed {
+			t.Error("the salt is not new")
+		}
+	}
+}
