@@ -29,6 +29,8 @@ type Config struct {
 	// Shell and Offer become those of screen.Env.
 	Shell func(ctx context.Context, cluster, node string) error
 	Offer func(about, line string) error
+	// Copy sends a text to the terminal's clipboard, in one write.
+	Copy func(text string)
 }
 
 // Outcome is what is left to do when the interface has ended.
@@ -51,7 +53,7 @@ func Run(ctx context.Context, config Config, in, out *os.File) (Outcome, error) 
 	if width, height, err := term.GetSize(int(out.Fd())); err == nil {
 		m.Update(tea.WindowSizeMsg{Width: width, Height: height})
 	}
-	program := tea.NewProgram(m, tea.WithAltScreen(), tea.WithoutSignalHandler(),
+	program := tea.NewProgram(paced(m), tea.WithAltScreen(), tea.WithoutSignalHandler(),
 		tea.WithInput(keyboard{in, cancel}), tea.WithOutput(out))
 	defer context.AfterFunc(ctx, program.Quit)()
 	_, err := program.Run()
@@ -66,6 +68,7 @@ func newModel(config Config) (*model, func() Outcome) {
 	ctx, cancel := context.WithCancel(context.Background())
 	env := screen.Env{Ctx: ctx, Session: config.Session, Look: config.Look, Shell: config.Shell, Offer: config.Offer}
 	m := &model{look: config.Look, tracker: live.NewTracker(env), reloader: &reloader{env: env}, questions: config.Asker.next, width: minWidth, height: minHeight}
+	m.clipboard = clipboard{env: env, send: config.Copy}
 	closeTunnels := func() {}
 	if config.Session == nil {
 		m.screens = []screen.Screen{&welcome.Model{Look: config.Look, NotFound: config.NotFound}}

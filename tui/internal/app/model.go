@@ -21,6 +21,7 @@ type model struct {
 	header        header
 	tracker       *live.Tracker
 	reloader      *reloader
+	clipboard     clipboard
 	questions     tea.Cmd
 	width, height int
 
@@ -30,11 +31,15 @@ type model struct {
 	outcome        Outcome
 }
 
-type globalKeys struct{ help, quit, interrupt key.Binding }
+type globalKeys struct{ palette, copy, offer, help, quit, interrupt key.Binding }
 
 func (m *model) keys() globalKeys {
 	typing := m.front().Info().Typing
+	_, copies := m.front().(screen.Copier)
 	return globalKeys{
+		palette:   widget.When(!typing && len(m.dialogs) == 0, widget.Bind("commands", ":")),
+		copy:      widget.When(!typing && copies, widget.Bind("copy", "y")),
+		offer:     widget.When(!typing && copies, widget.Bind("print for the mouse", "Y")),
 		help:      widget.When(!typing, widget.Bind("help", "?")),
 		quit:      widget.When(!typing, widget.Bind("quit", "q")),
 		interrupt: widget.Bind("quit, also while typing", "ctrl+c"),
@@ -68,6 +73,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		cmds = append(cmds, m.questions, m.follow(nil, screen.Next{Dialog: msg.dialog(m.look)}))
 	case screen.AskMsg:
 		cmds = append(cmds, m.follow(nil, screen.Next{Dialog: msg.Dialog}))
+	case copiedMsg:
+		m.clipboard.update(msg)
 	case welcome.DemoMsg:
 		m.outcome.WantsDemo = true
 		return m, tea.Quit
@@ -110,6 +117,12 @@ func (m *model) press(msg tea.KeyMsg) tea.Cmd {
 		return m.quit()
 	case m.tooSmall():
 		return nil // nothing may be confirmed unseen
+	case key.Matches(msg, keys.palette):
+		return m.follow(nil, screen.Next{Dialog: m.palette()})
+	case key.Matches(msg, keys.copy):
+		return m.clipboard.copy(m.look, front)
+	case key.Matches(msg, keys.offer):
+		return m.clipboard.offer(m.look, front)
 	case key.Matches(msg, keys.help) && front == m.help:
 		return m.follow(front, screen.Next{Close: true})
 	case key.Matches(msg, keys.help):

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,9 +35,9 @@ func (m *model) View() string {
 	}
 	keys := m.keys()
 	return strings.Join(slices.Concat(
-		[]string{m.header.view(m.look, m.top().Info(), m.tracker.Active(), m.reloader.notice, m.width)},
+		[]string{m.header.view(m.look, m.top().Info(), m.tracker.Active(), cmp.Or(m.clipboard.notice, m.reloader.notice), m.width)},
 		body,
-		[]string{widget.HelpBar(m.look, m.front().Keys(), []key.Binding{keys.help, keys.quit}, m.width)},
+		[]string{widget.HelpBar(m.look, m.front().Keys(), []key.Binding{keys.palette, keys.help, keys.quit}, m.width)},
 	), "\n")
 }
 
@@ -86,6 +87,6 @@ func (m *model) helpPage() screen.Screen {
 		}
 	}
 	section(info.Name, m.top().Keys()...)
-	section("Everywhere", global.help, global.quit, global.interrupt)
+	section("Everywhere", global.palette, global.copy, global.offer, global.help, global.quit, global.interrupt)
 	return page.New(look, info.Cluster, "help", func(width int) []string { return widget.Columns(look, rows, width) })
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/charmbracelet/x/ansi"
 	"golang.org/x/term"
 
 	"github.com/k3deck/k3deck/inventory"
@@ -51,6 +52,7 @@ func (c *cli) runInterface() error {
 		_, err := c.shell(ctx, session, cluster, node)
 		return err
 	}
+	config.Copy = func(text string) { c.out.write(ansi.SetSystemClipboard(text)) }
 	config.Offer = func(about, line string) error { return c.terminal.offer(c.ctx, c.out, about, line) }
 	outcome, err := app.Run(c.ctx, config, c.terminal.in, c.out.file)
 	if outcome.WantsDemo {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/muesli/cancelreader"
@@ -26,7 +27,7 @@ func (t *terminal) offer(ctx context.Context, to *output, about, line string) er
 	defer func() { _ = term.Restore(int(t.in.Fd()), state) }()
 
 	to.write(ansi.SetSystemClipboard(line))
-	for _, text := range []string{"", to.Strong(about), "", line, "",
+	for _, text := range []string{"", to.Strong(about), "", strings.ReplaceAll(line, "\n", "\r\n"), "",
 		"Select it here, or paste it: it is on your clipboard if the terminal allows.", to.Accent("Press any key to return to k3deck.")} {
 		to.write(text + "\r\n")
 	}

@@ -1,6 +1,7 @@
 package widget
 
 import (
+	"cmp"
 	"strings"
 	"unicode/utf8"
 
@@ -41,15 +42,19 @@ func (in *Input) View(look Look, width int) string {
 // Filter narrows a list to what contains the typed text, in any letter case.
 // A leading "!" keeps the rest instead.
 type Filter struct {
+	// Key opens it, in place of "/".
+	Key    string
 	input  Input
 	Typing bool
 }
 
 type filterKeys struct{ open, keep, clear key.Binding }
 
+func (f *Filter) opener() string { return cmp.Or(f.Key, "/") }
+
 func (f *Filter) keys() filterKeys {
 	return filterKeys{
-		open:  When(!f.Typing, Bind("filter", "/")),
+		open:  When(!f.Typing, Bind("filter", f.opener())),
 		keep:  When(f.Typing, Bind("keep filter", "enter")),
 		clear: When(f.Active(), Bind("clear filter", "esc")),
 	}
@@ -75,7 +80,7 @@ func (f *Filter) Press(msg tea.KeyMsg) bool {
 	case key.Matches(msg, keys.keep):
 		f.Typing = false
 	case key.Matches(msg, keys.clear):
-		*f = Filter{}
+		*f = Filter{Key: f.Key}
 	case f.Typing:
 		f.input.Press(msg)
 	default:
@@ -95,9 +100,9 @@ func (f *Filter) View(look Look) string {
 	const width = 24
 	switch {
 	case f.Typing:
-		return look.Accent("/") + f.input.View(look, width)
+		return look.Accent(f.opener()) + f.input.View(look, width)
 	case f.Active():
-		return look.Accent("/" + look.Cut(f.input.Text, width))
+		return look.Accent(f.opener() + look.Cut(f.input.Text, width))
 	}
 	return ""
 }

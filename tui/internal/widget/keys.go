@@ -7,11 +7,14 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 )
 
+// keyNames has the names that people know. A terminal sends ctrl+space as ctrl+@.
+var keyNames = strings.NewReplacer(" ", "space", "ctrl+@", "ctrl+space")
+
 // Bind returns a binding whose help names the same keys that it matches.
 func Bind(action string, keys ...string) key.Binding {
 	names := make([]string, len(keys))
 	for i, name := range keys {
-		names[i] = strings.ReplaceAll(name, " ", "space")
+		names[i] = keyNames.Replace(name)
 	}
 	return key.NewBinding(key.WithKeys(keys...), key.WithHelp(strings.Join(names, " "), action))
 }
@@ -28,8 +31,7 @@ func HelpBar(look Look, bindings, last []key.Binding, width int) string {
 		if !b.Enabled() {
 			return ""
 		}
-		first, _, _ := strings.Cut(b.Help().Key, " ")
-		return " " + look.Accent(first) + " " + b.Help().Desc + " "
+		return " " + look.Accent(FirstKey(b)) + " " + b.Help().Desc + " "
 	}
 	var bar, end string
 	for _, binding := range last {
@@ -78,4 +80,26 @@ func (m Motion) Move(msg tea.KeyMsg, position, page, last int) int {
 		position = last
 	}
 	return max(0, min(position, last))
+}
+
+// FirstKey is the name of a binding's main key.
+func FirstKey(binding key.Binding) string {
+	first, _, _ := strings.Cut(binding.Help().Key, " ")
+	return first
+}
+
+// Press is the message of a binding's main key. There is none for a binding that
+// is disabled, that only moves, or whose keys mean different things, as 1-9 do.
+func Press(binding key.Binding) (tea.KeyMsg, bool) {
+	if !binding.Enabled() || strings.HasPrefix(FirstKey(binding), "1-") {
+		return tea.KeyMsg{}, false
+	}
+	name := binding.Keys()[0]
+	msg := tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(name)}
+	for kind := tea.KeyF20; kind <= tea.KeyBackspace; kind++ {
+		if kind != tea.KeyRunes && kind.String() == name {
+			msg = tea.KeyMsg{Type: kind}
+		}
+	}
+	return msg, !key.Matches(msg, NewMotion().Keys()...)
 }

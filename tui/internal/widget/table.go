@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 )
 
@@ -67,9 +68,12 @@ type Row struct {
 	Search string
 	// Header replaces the table's. Rows that follow each other with the same one are a section.
 	Header []string
+
+	given  int
+	sortBy sortValue
 }
 
-// Table is rows with a cursor and a filter.
+// Table is rows with a cursor, a filter and an order.
 type Table struct {
 	Header []string
 	Filter Filter
@@ -82,6 +86,9 @@ type Table struct {
 	cursor, offset, page int
 	// clipped says that the last View left rows out.
 	clipped bool
+	order   order
+	// columns is how many the last View had room for.
+	columns int
 }
 
 // SetRows replaces the rows with those that pass the filter.
@@ -93,6 +100,15 @@ func (t *Table) SetRows(rows []Row) {
 		}
 		return !t.Filter.Keeps(row.Cells...)
 	})
+	for i := range t.rows {
+		t.rows[i].given = i
+	}
+	t.sort()
+	t.Select(selected)
+}
+
+// Select moves the cursor to the row with that key, if there is one.
+func (t *Table) Select(selected string) {
 	if i := slices.IndexFunc(t.rows, func(row Row) bool { return row.Key == selected }); i >= 0 {
 		t.cursor = i
 	}
@@ -107,11 +123,57 @@ func (t *Table) Selected() string {
 	return t.rows[t.cursor].Key
 }
 
-// Cursor is the index of the selected row, among those that pass the filter.
-func (t *Table) Cursor() int { return t.cursor }
+// Cursor is the index of the selected row, among those that pass the filter, in the order they were given.
+func (t *Table) Cursor() int {
+	if len(t.rows) == 0 {
+		return 0
+	}
+	return t.rows[t.cursor].given
+}
 
-// Press moves the cursor.
+// Selection is the marked rows or, with none, the selected one: each a line, with tabs between its cells.
+func (t *Table) Selection() []string {
+	var lines []string
+	marks := slices.ContainsFunc(t.rows, func(row Row) bool { return row.Marked })
+	for i, row := range t.rows {
+		if row.Marked || !marks && i == t.cursor {
+			lines = append(lines, strings.TrimRight(strings.Join(row.Cells, "\t"), "\t"))
+		}
+	}
+	return lines
+}
+
+// Range has the keys of the rows from the cursor to the nearest marked one above it, or else below it.
+func (t *Table) Range() []string {
+	if len(t.rows) == 0 {
+		return nil
+	}
+	other := t.cursor
+	for i, row := range t.rows {
+		if row.Marked && (i < t.cursor || other == t.cursor) {
+			other = i
+		}
+	}
+	var keys []string
+	for _, row := range t.rows[min(other, t.cursor) : max(other, t.cursor)+1] {
+		keys = append(keys, row.Key)
+	}
+	return keys
+}
+
+// Keys lists the bindings that Press takes.
+func (t *Table) Keys() []key.Binding {
+	return append([]key.Binding{t.SortKey()}, NewMotion().Keys()...)
+}
+
+// Press moves the cursor, or sorts.
 func (t *Table) Press(msg tea.KeyMsg) {
+	if key.Matches(msg, t.SortKey()) {
+		selected := t.Selected()
+		t.order = t.order.next(max(1, t.columns))
+		t.sort()
+		t.Select(selected)
+	}
 	t.cursor = NewMotion().Move(msg, t.cursor, t.page, len(t.rows)-1)
 }
 
@@ -124,15 +186,17 @@ func (t *Table) View(look Look, focused bool, width, height int) []string {
 	t.scroll(height)
 	var lines []string
 	var widths []int
+	t.columns = 0
 	for i := t.offset; i < len(t.rows); i++ {
 		if i > t.cursor && t.span(t.offset, i) > height {
 			t.clipped = true
 			break
 		}
 		if header := t.header(i); i == t.offset || t.startsSection(i) {
-			if widths = t.widths(header, width-gutter); header != nil {
-				lines = append(lines, spaces(gutter)+look.Muted(alignRow(look, header, widths)))
+			if widths = t.widths(look, header, width-gutter); header != nil {
+				lines = append(lines, spaces(gutter)+look.Muted(alignRow(look, t.heading(look, header), widths)))
 			}
+			t.columns = max(t.columns, len(widths))
 		}
 		row, cursor, mark := slices.Clone(t.rows[i].Cells), " ", " "
 		if i == t.cursor && focused {
@@ -183,7 +247,7 @@ func (t *Table) scroll(height int) {
 }
 
 // widths lines up the sections whose headers differ only in their first column.
-func (t *Table) widths(header []string, width int) []int {
+func (t *Table) widths(look Look, header []string, width int) []int {
 	var cells [][]string
 	for i, row := range t.rows {
 		other := t.header(i)
@@ -191,7 +255,7 @@ func (t *Table) widths(header []string, width int) []int {
 			continue
 		}
 		if cells = append(cells, row.Cells); i == 0 || t.startsSection(i) {
-			cells = append(cells, other)
+			cells = append(cells, t.heading(look, other))
 		}
 	}
 	return columnWidths(cells, t.Essential, width)

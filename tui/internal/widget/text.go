@@ -12,6 +12,9 @@ import (
 // Unlimited is the width at which nothing is wrapped or cut.
 const Unlimited = 1 << 20
 
+// Unwrapped is the width of text for the clipboard. Unlike Unlimited, a line can be padded to it.
+const Unwrapped = 4096
+
 // Width is the number of cells that a line takes.
 func Width(line string) int { return ansi.StringWidth(line) }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
@@ -108,7 +109,7 @@ func (t *ciliumTab) update(c *cluster, msg tea.Msg) screen.Next {
 	selected := t.list.Selected()
 	switch keys := t.keyMap(c); {
 	case key.Matches(press, keys.logs):
-		return screen.Next{Open: logs.Cilium(t.env, c.Name, t.item(selected).log)}
+		return screen.Next{Open: logs.Cilium(t.env, ops.CiliumLogsRequest{Cluster: c.Name, Name: t.item(selected).log})}
 	case key.Matches(press, keys.upgrade):
 		return screen.Next{Open: upgrade.Cilium(t.env, t.tracker, c.Name)}
 	}

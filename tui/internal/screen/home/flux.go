@@ -132,10 +132,15 @@ func (f *fluxPart) details(row string) screen.Screen {
 	return fluxPage{detailsPage{page.New(f.env.Look, f.about, "details", text)}, f, row}
 }
 
-func (p fluxPage) Keys() []key.Binding { return append(p.part.keys(p.row), p.detailsPage.Keys()...) }
+func (p fluxPage) Keys() []key.Binding {
+	if p.Info().Typing {
+		return p.detailsPage.Keys()
+	}
+	return append(p.part.keys(p.row), p.detailsPage.Keys()...)
+}
 
 func (p fluxPage) Update(msg tea.Msg) screen.Next {
-	if press, ok := msg.(tea.KeyMsg); ok && key.Matches(press, p.part.keys(p.row)...) {
+	if press, ok := msg.(tea.KeyMsg); ok && !p.Info().Typing && key.Matches(press, p.part.keys(p.row)...) {
 		return p.part.press(p.row, press)
 	}
 	return p.detailsPage.Update(msg)

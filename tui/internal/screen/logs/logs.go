@@ -31,7 +31,7 @@ type Model struct {
 	ended   bool
 	err     error
 
-	pager  widget.Pager
+	pager  widget.Reader
 	filter widget.Filter
 	cut    bool
 	// rows is the first drawn entries as drawnFor has them, kept because wrapping is slow.
@@ -53,8 +53,13 @@ type layout struct {
 
 // New returns the screen, which follows the nodes for as long as it is open.
 func New(env screen.Env, cluster string, nodes []string) *Model {
-	request := ops.LogsRequest{Cluster: cluster, Pattern: strings.Join(nodes, ","), Follow: true}
-	m := &Model{env: env, cluster: cluster, title: "logs", names: nodes}
+	return Nodes(env, ops.LogsRequest{Cluster: cluster}, nodes)
+}
+
+// Nodes is New with a request that says where in the past to start.
+func Nodes(env screen.Env, request ops.LogsRequest, nodes []string) *Model {
+	request.Pattern, request.Follow = strings.Join(nodes, ","), true
+	m := &Model{env: env, cluster: request.Cluster, title: "logs", names: nodes}
 	m.read = func(ctx context.Context, line func(report.NodeLine)) error {
 		return env.Session.Logs(ctx, request, line)
 	}
@@ -65,9 +70,9 @@ func New(env screen.Env, cluster string, nodes []string) *Model {
 }
 
 // Cilium is New for one of Cilium's components, or for the agent on a Node.
-func Cilium(env screen.Env, cluster, name string) *Model {
-	request := ops.CiliumLogsRequest{Cluster: cluster, Name: name, Follow: true}
-	m := &Model{env: env, cluster: cluster, title: "cilium logs", names: []string{name}}
+func Cilium(env screen.Env, request ops.CiliumLogsRequest) *Model {
+	request.Follow = true
+	m := &Model{env: env, cluster: request.Cluster, title: "cilium logs", names: []string{request.Name}}
 	m.read = func(ctx context.Context, line func(report.NodeLine)) error {
 		return env.Session.CiliumLogs(ctx, request, line)
 	}
@@ -78,7 +83,8 @@ func (m *Model) Init() tea.Cmd {
 	ctx, cancel := context.WithCancel(m.env.Ctx)
 	s := newStream(cancel)
 	m.stream, m.entries, m.ended, m.err = s, nil, false, nil
-	m.pager, m.rows, m.drawn = widget.Pager{Tail: true}, nil, 0
+	m.pager.Pager, m.rows, m.drawn = widget.Pager{Tail: true}, nil, 0
+	m.filter.Key = "&" // as in less
 	return tea.Batch(s.next, func() tea.Msg {
 		s.end(m.read(ctx, s.add))
 		return nil
@@ -86,7 +92,7 @@ func (m *Model) Init() tea.Cmd {
 }
 
 func (m *Model) Info() screen.Info {
-	return screen.Info{Name: "Live logs", Cluster: m.cluster, Title: m.title, Typing: m.filter.Typing}
+	return screen.Info{Name: "Live logs", Cluster: m.cluster, Title: m.title, Typing: m.filter.Typing || m.pager.Typing()}
 }
 
 type keyMap struct{ back, wrap, again key.Binding }
@@ -104,7 +110,22 @@ func (m *Model) Keys() []key.Binding {
 		return m.filter.Keys()
 	}
 	keys := m.keys()
-	return slices.Concat([]key.Binding{keys.back}, m.filter.Keys(), []key.Binding{keys.wrap, keys.again}, m.pager.Keys())
+	return m.pager.Keys(slices.Concat([]key.Binding{keys.back}, m.filter.Keys(), []key.Binding{keys.wrap, keys.again})...)
+}
+
+// Selection is the lines that pass the filter.
+func (m *Model) Selection() []string {
+	var lines []string
+	for _, entry := range m.entries {
+		prefix := ""
+		if len(m.names) > 1 {
+			prefix = m.env.Look.NodePrefix(entry.Node, m.nameWidth)
+		}
+		if m.filter.Keeps(prefix, entry.Text) {
+			lines = append(lines, prefix+entry.Text)
+		}
+	}
+	return lines
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
@@ -119,7 +140,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 		}
 	case tea.KeyMsg:
 		switch keys := m.keys(); {
-		case m.filter.Press(msg):
+		case !m.filter.Typing && m.pager.Search(msg), m.filter.Press(msg):
 		case key.Matches(msg, keys.back):
 			m.stream.cancel()
 			return screen.Next{Close: true}
@@ -150,7 +171,7 @@ func (m *Model) take(lines []report.NodeLine) {
 
 func (m *Model) draw(width int) {
 	if now := (layout{width, m.filter.Text(), m.cut}); now != m.drawnFor {
-		m.rows, m.drawn, m.drawnFor, m.pager = nil, 0, now, widget.Pager{Tail: true}
+		m.rows, m.drawn, m.drawnFor, m.pager.Pager = nil, 0, now, widget.Pager{Tail: true}
 	}
 	for ; m.drawn < len(m.entries); m.drawn++ {
 		entry, prefix := &m.entries[m.drawn], ""
@@ -194,7 +215,7 @@ func (m *Model) View(width, height int) []string {
 	}
 	box := widget.Box{
 		Title: look.Strong(widget.Names(m.names)), Lines: slices.Concat(lines, failure),
-		Footer: look.Join(m.filter.View(look), m.pager.Position(), state), Focused: true,
+		Footer: look.Join(m.filter.View(look), m.pager.Footer(look), state), Focused: true,
 	}
 	return box.View(look, width, height)
 }

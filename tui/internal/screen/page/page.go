@@ -21,7 +21,7 @@ type Model struct {
 	text           Text
 	load           tea.Cmd
 	cancel         context.CancelFunc
-	pager          widget.Pager
+	pager          widget.Reader
 }
 
 type loadedMsg struct {
@@ -58,10 +58,11 @@ func Error(look widget.Look, err error) Text {
 }
 
 func (m *Model) Init() tea.Cmd       { return m.load }
-func (m *Model) Keys() []key.Binding { return append([]key.Binding{screen.Back()}, m.pager.Keys()...) }
+func (m *Model) Keys() []key.Binding { return m.pager.Keys(screen.Back()) }
+func (m *Model) Selection() []string { return m.text(widget.Unwrapped) }
 
 func (m *Model) Info() screen.Info {
-	return screen.Info{Name: "Page", Cluster: m.cluster, Title: m.title}
+	return screen.Info{Name: "Page", Cluster: m.cluster, Title: m.title, Typing: m.pager.Typing()}
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
@@ -71,6 +72,9 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 			m.text = msg.text
 		}
 	case tea.KeyMsg:
+		if m.pager.Search(msg) {
+			break
+		}
 		if key.Matches(msg, screen.Back()) {
 			m.cancel()
 			return screen.Next{Close: true}
@@ -82,6 +86,6 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 
 func (m *Model) View(width, height int) []string {
 	lines := m.pager.View(m.text(width-widget.BoxColumns), height-widget.BoxRows)
-	box := widget.Box{Title: m.look.Strong(m.title), Lines: lines, Footer: m.pager.Position(), Focused: true}
+	box := widget.Box{Title: m.look.Strong(m.title), Lines: lines, Footer: m.pager.Footer(m.look), Focused: true}
 	return box.View(m.look, width, height)
 }

@@ -18,7 +18,7 @@ func (m *Model) confirmation() *dialog.Confirm {
 	look, plan, shown := m.env.Look, m.plan, m.report
 	confirm := &dialog.Confirm{
 		Look: look, Title: "Confirm " + widget.PlanTitle(shown) + " on " + shown.Cluster,
-		Body: func(width int) []string { return consequences(look, shown, ids(m.chosen), width) },
+		Body: func(width int) []string { return consequences(look, shown, m.choicesMade(), width) },
 		Then: func(typed string) screen.Next {
 			m.starting = true
 			return screen.Next{Cmd: m.tracker.Start(plan, typed)}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
@@ -36,7 +37,7 @@ type Model struct {
 	starting bool
 
 	hideDiffs bool
-	pager     widget.Pager
+	pager     widget.Reader
 	// lines is the drawn plan, kept because a large one is slow to wrap.
 	lines      []string
 	linesWidth int
@@ -72,21 +73,34 @@ func (m *Model) keys() keyMap {
 
 func (m *Model) Keys() []key.Binding {
 	keys := m.keys()
-	return append([]key.Binding{keys.run, keys.choose, keys.menu, keys.back, keys.diffs, keys.again}, m.pager.Keys()...)
+	return m.pager.Keys(keys.run, keys.choose, keys.menu, keys.back, keys.diffs, keys.again)
 }
+
+// Selection is the whole plan, or why there is none.
+func (m *Model) Selection() []string {
+	if m.err != nil {
+		return strings.Split(m.err.Error(), "\n")
+	} else if m.plan == nil {
+		return nil
+	}
+	return m.draw(widget.Unwrapped)
+}
+
+// choicesMade has the options that the plan was asked for with, and the choices made since.
+func (m *Model) choicesMade() []string { return slices.Concat(m.request.Options, ids(m.chosen)) }
 
 func (m *Model) Info() screen.Info {
 	title := cmp.Or(m.request.Title, "plan to "+widget.Operation(m.request.Operation))
 	if len(m.report.Route) > 0 { // a channel has been looked up
 		title = widget.PlanTitle(m.report)
 	}
-	return screen.Info{Name: "Plan", Cluster: m.request.Cluster, Title: title}
+	return screen.Info{Name: "Plan", Cluster: m.request.Cluster, Title: title, Typing: m.pager.Typing()}
 }
 
 func (m *Model) Init() tea.Cmd {
 	m.cancel()
 	ctx, cancel := context.WithCancel(m.env.Ctx)
-	m.cancel, m.plan, m.report, m.err, m.pager = cancel, nil, report.Plan{}, nil, widget.Pager{}
+	m.cancel, m.plan, m.report, m.err, m.pager = cancel, nil, report.Plan{}, nil, widget.Reader{}
 	m.attempt++
 	attempt, chosen := m.attempt, ids(m.chosen)
 	return func() tea.Msg {
@@ -111,7 +125,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 		if msg.Err == nil {
 			return screen.Next{Close: true, Open: LiveRun(m.env, m.tracker, msg.Run)}
 		}
-		m.plan, m.err, m.starting, m.pager = nil, msg.Err, false, widget.Pager{}
+		m.plan, m.err, m.starting, m.pager = nil, msg.Err, false, widget.Reader{}
 	case tea.KeyMsg:
 		return m.press(msg)
 	}
@@ -120,6 +134,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 
 func (m *Model) press(msg tea.KeyMsg) screen.Next {
 	switch keys := m.keys(); {
+	case m.pager.Search(msg):
 	case key.Matches(msg, keys.run):
 		return screen.Next{Dialog: m.confirmation()}
 	case key.Matches(msg, keys.choose):

@@ -15,7 +15,9 @@ type Request struct {
 	Cluster, Operation, Limit string
 	// Title replaces "plan to OPERATION" in the header.
 	Title string
-	Plan  Planner
+	// Options are shown with the plan and in its confirmation.
+	Options []string
+	Plan    Planner
 }
 
 // Planner gets the IDs of the findings' choices that the user has made.

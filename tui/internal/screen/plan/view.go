@@ -29,7 +29,7 @@ func (m *Model) View(width, height int) []string {
 		box.Title, lines = widget.PlanSummary(look, m.report), m.lines
 	}
 	box.Lines = m.pager.View(lines, height-widget.BoxRows)
-	box.Footer = m.pager.Position()
+	box.Footer = m.pager.Footer(look)
 	return box.View(look, width, height)
 }
 
@@ -40,8 +40,8 @@ func (m *Model) draw(width int) []string {
 	if m.request.Limit != "" && m.request.Limit != "all" {
 		scope = widget.Hang(look.Muted("Limited to "), widget.Names(strings.Split(m.request.Limit, ",")), widget.Plain, width)
 	}
-	if len(m.chosen) > 0 {
-		scope = append(scope, widget.Hang(look.Muted("Chosen: "), strings.Join(ids(m.chosen), ", "), widget.Plain, width)...)
+	if chosen := m.choicesMade(); len(chosen) > 0 {
+		scope = append(scope, widget.Hang(look.Muted("Chosen: "), strings.Join(chosen, ", "), widget.Plain, width)...)
 	}
 	switch refusal := m.plan.Refusal(); {
 	case report.Blocked(m.report.Findings):

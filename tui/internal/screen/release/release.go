@@ -3,6 +3,7 @@ package release
 
 import (
 	"context"
+	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
@@ -16,6 +17,9 @@ import (
 
 // Model is the screen.
 type Model struct {
+	// ShowSecrets leaves the values unmasked.
+	ShowSecrets bool
+
 	env         screen.Env
 	tracker     *live.Tracker
 	cluster, id string
@@ -42,7 +46,7 @@ func leftAlone(release report.Release) bool {
 func (m *Model) Init() tea.Cmd {
 	m.history = widget.Table{Header: []string{"REV", "STATE", "VERSION", "UPDATED", "DESCRIPTION"}, KeepCursor: true}
 	return m.detail.Load(m.env.Ctx, func(ctx context.Context) (report.ReleaseDetail, error) {
-		return m.env.Session.Release(ctx, m.cluster, m.id, false)
+		return m.env.Session.Release(ctx, m.cluster, m.id, m.ShowSecrets)
 	})
 }
 
@@ -72,7 +76,15 @@ func (m *Model) keys() keyMap {
 
 func (m *Model) Keys() []key.Binding {
 	keys := m.keys()
-	return append([]key.Binding{keys.toLastGood, keys.toPicked, keys.switchPane, screen.Back(), keys.again}, widget.NewMotion().Keys()...)
+	return append([]key.Binding{keys.toLastGood, keys.toPicked, keys.switchPane, screen.Back(), keys.again}, m.history.Keys()...)
+}
+
+// Selection is the values or the picked revision, whichever has the keys.
+func (m *Model) Selection() []string {
+	if m.inText {
+		return strings.Split(m.detail.Value.Values, "\n")
+	}
+	return m.history.Selection()
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {

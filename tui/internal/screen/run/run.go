@@ -146,6 +146,14 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 	return screen.Next{}
 }
 
+// Selection is the log of the selected pane.
+func (m *Model) Selection() []string {
+	if m.selected() == nil {
+		return nil
+	}
+	return newZoom(m.env, m.progress, m.selected()).Selection()
+}
+
 func (m *Model) cursor() int { return max(0, slices.Index(m.grid.nodes, m.picked)) }
 
 func (m *Model) selected() *report.NodeProgress {

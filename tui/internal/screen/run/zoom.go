@@ -17,7 +17,7 @@ type zoom struct {
 	env      screen.Env
 	progress *report.Progress
 	node     *report.NodeProgress
-	pager    widget.Pager
+	pager    widget.Reader
 	filter   widget.Filter
 
 	// lines is the drawn log, kept because a long one is slow to wrap.
@@ -31,25 +31,27 @@ type drawnFor struct {
 }
 
 func newZoom(env screen.Env, progress *report.Progress, node *report.NodeProgress) *zoom {
-	return &zoom{env: env, progress: progress, node: node, pager: widget.Pager{Tail: true}}
+	return &zoom{env: env, progress: progress, node: node, pager: widget.Reader{Pager: widget.Pager{Tail: true}}, filter: widget.Filter{Key: "&"}}
 }
 
 func (z *zoom) Init() tea.Cmd { return nil }
 
 func (z *zoom) Info() screen.Info {
-	return screen.Info{Name: "Log", Cluster: z.progress.Plan.Cluster, Title: widget.PlanTitle(z.progress.Plan), Typing: z.filter.Typing}
+	return screen.Info{Name: "Log", Cluster: z.progress.Plan.Cluster, Title: widget.PlanTitle(z.progress.Plan), Typing: z.filter.Typing || z.pager.Typing()}
 }
 
 func (z *zoom) Keys() []key.Binding {
 	if z.filter.Typing {
 		return z.filter.Keys()
 	}
-	return slices.Concat([]key.Binding{copyKey(z.progress), widget.When(!z.filter.Active(), screen.Back())}, z.filter.Keys(), z.pager.Keys())
+	return z.pager.Keys(slices.Concat([]key.Binding{copyKey(z.progress), widget.When(!z.filter.Active(), screen.Back())}, z.filter.Keys())...)
 }
+
+func (z *zoom) Selection() []string { return z.draw(widget.Unwrapped) }
 
 func (z *zoom) Update(msg tea.Msg) screen.Next {
 	press, ok := msg.(tea.KeyMsg)
-	if !ok || z.filter.Press(press) {
+	if !ok || !z.filter.Typing && z.pager.Search(press) || z.filter.Press(press) {
 		return screen.Next{}
 	}
 	if key.Matches(press, copyKey(z.progress)) {
@@ -68,7 +70,7 @@ func (z *zoom) View(width, height int) []string {
 	lines = append(lines, z.pager.View(z.lines, height-widget.BoxRows-len(lines))...)
 	box := widget.Box{
 		Title: look.Strong(cmp.Or(z.node.Name, z.progress.Plan.Cluster)) + " " + nodeStatus(look, z.node), Lines: lines,
-		Footer: look.Join(z.filter.View(look), z.pager.Position()), Focused: true,
+		Footer: look.Join(z.filter.View(look), z.pager.Footer(look)), Focused: true,
 	}
 	return box.View(look, width, height)
 }

@@ -60,8 +60,10 @@ func (m *Model) keys() keyMap {
 
 func (m *Model) Keys() []key.Binding {
 	keys := m.keys()
-	return append([]key.Binding{keys.save, keys.copy, keys.restore, screen.Back(), keys.again}, widget.NewMotion().Keys()...)
+	return append([]key.Binding{keys.save, keys.copy, keys.restore, screen.Back(), keys.again}, m.table.Keys()...)
 }
+
+func (m *Model) Selection() []string { return m.table.Selection() }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
 	switch msg := msg.(type) {

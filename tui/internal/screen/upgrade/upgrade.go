@@ -65,8 +65,10 @@ func (m *Model) keys() keyMap {
 
 func (m *Model) Keys() []key.Binding {
 	keys := m.keys()
-	return append([]key.Binding{keys.choose, keys.exact, screen.Back(), keys.again}, widget.NewMotion().Keys()...)
+	return append([]key.Binding{keys.choose, keys.exact, screen.Back(), keys.again}, m.table.Keys()...)
 }
+
+func (m *Model) Selection() []string { return m.table.Selection() }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
 	switch msg := msg.(type) {

@@ -61,7 +61,15 @@ func (m *Model) Keys() []key.Binding {
 	if filter.Typing {
 		return filter.Keys()
 	}
-	return slices.Concat([]key.Binding{m.explainKey(), widget.When(!filter.Active(), screen.Back())}, filter.Keys(), widget.NewMotion().Keys())
+	return slices.Concat([]key.Binding{m.explainKey(), widget.When(!filter.Active(), screen.Back())}, filter.Keys(), m.table.Keys())
+}
+
+// Selection is the selected variable's value in full, which its row may have cut.
+func (m *Model) Selection() []string {
+	if i := slices.IndexFunc(m.loaded.variables, func(v inventory.Explanation) bool { return v.Name == m.table.Selected() }); i >= 0 {
+		return []string{m.table.Selected() + ": " + widget.Value(m.loaded.variables[i].Value)}
+	}
+	return nil
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
