@@ -34,6 +34,8 @@ type Options struct {
 	// returned and from any goroutine, so that they can be masked. Of a file
 	// that is one vault, it is told only the values that look secret.
 	OnSecret func(string)
+	// KeepEncrypted decrypts nothing, so no password is looked for and no program is run, which might prompt.
+	KeepEncrypted bool
 }
 
 func (o Options) reader() (*ansible.Reader, error) {
@@ -41,7 +43,7 @@ func (o Options) reader() (*ansible.Reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the working directory: %w", err)
 	}
-	reader := &ansible.Reader{WorkDir: workDir, AskPassword: o.AskVaultPassword, OnSecret: o.OnSecret}
+	reader := &ansible.Reader{WorkDir: workDir, AskPassword: o.AskVaultPassword, OnSecret: o.OnSecret, KeepEncrypted: o.KeepEncrypted}
 	if err := reader.ReadConfig(); err != nil {
 		return nil, publicError(err)
 	}

@@ -103,6 +103,11 @@ func (s *Session) lintAddOns(cluster *inventory.Cluster, network *k3s.Network, f
 // ownVariables are read outside the features.
 var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node", helm.Variable, awx.Variable, flux.Variable}
 
+// hostVariables names all that count on a host. docs/k3deck.schema.json describes them.
+func hostVariables() []string {
+	return slices.Concat(ownVariables, cilium.Variables, node.Variables, k3s.Variables(inventory.RoleServer), k3s.Variables(inventory.RoleAgent))
+}
+
 // k3sLooking matches the variables of k3deck and of the public k3s roles.
 var k3sLooking = regexp.MustCompile(`(?i)^(k3s_|k3deck_|kube_vip_|metal_lb_|cilium_|calico_|flannel_|extra_(args|manifests|install_envs)$|` +
 	`(cluster_cidr|service_cidr|api_port|cluster_context|kubeconfig|user_kubectl|manage_firewall|use_external_database|systemd_dir|system_timezone|` +
@@ -112,7 +117,7 @@ var identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 
 // lintNames finds the variables that look as if they count, and do not.
 func lintNames(host *inventory.Node, findings *finding.List) {
-	known := slices.Concat(ownVariables, cilium.Variables, node.Variables, k3s.Variables(inventory.RoleServer), k3s.Variables(inventory.RoleAgent))
+	known := hostVariables()
 	used := usedByTemplates(host, known)
 	for _, names := range k3s.Alternatives(host.Role) {
 		winner := k3s.FirstSet(host, names...)

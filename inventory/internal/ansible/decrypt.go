@@ -46,9 +46,13 @@ func (r *Reader) decrypt(text string, at Position, subject string) ([]byte, erro
 
 const passwordFix = "pass --vault-password-file FILE, or set ANSIBLE_VAULT_PASSWORD_FILE"
 
+var errKeptEncrypted = errors.New("nothing is decrypted here")
+
 // FindPassword reads the file, or asks.
 func (r *Reader) FindPassword() (password string, err error) {
 	switch {
+	case r.KeepEncrypted:
+		err = errKeptEncrypted
 	case r.PasswordFile != "":
 		password, err = r.readPasswordFile()
 	case r.AskPassword != nil:

@@ -18,6 +18,8 @@ type Reader struct {
 	PasswordFile string                 // absolute
 	AskPassword  func() (string, error) // may be nil
 	OnSecret     func(string)           // may be nil
+	// KeepEncrypted refuses to find a password, or to run sops.
+	KeepEncrypted bool
 
 	// These are written only while loading.
 	documents   map[string]parsed

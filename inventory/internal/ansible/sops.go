@@ -41,6 +41,9 @@ func (r *Reader) withSOPS(path string, document Data) Data {
 }
 
 func (r *Reader) runSOPS(path string, encrypted Data) (map[*yaml.Node]*yaml.Node, error) {
+	if r.KeepEncrypted {
+		return nil, errKeptEncrypted
+	}
 	format := "yaml"
 	if strings.HasSuffix(path, ".json") {
 		format = "json"

@@ -23,7 +23,8 @@ func (c *cli) certsCheckCommand() *cobra.Command {
 		Short: "Show when the certificates of every node, and of the kubeconfig, expire",
 		Long: `Show when the certificates of every node, and of the fetched kubeconfig, expire.
 It exits with 2 if there is any finding.`,
-		Args: atMost(1),
+		Example: "  k3deck certs check stage\n  k3deck certs check prod -o json",
+		Args:    atMost(1),
 		RunE: c.withSession(func(session *ops.Session, args []string) error {
 			found, err := session.Certificates(c.ctx, first(args))
 			if err != nil {

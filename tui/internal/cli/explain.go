@@ -63,7 +63,8 @@ func (c *cli) lintCommand() *cobra.Command {
 		Short: "Check the inventory for mistakes, without connecting",
 		Long: `Check the inventory for mistakes, without connecting.
 It exits with 2 if there is an error or a warning; notes alone give 0.`,
-		Args: atMost(0),
+		Example: "  k3deck inventory lint\n  k3deck inventory lint -i inventory/prod -o json",
+		Args:    atMost(0),
 		RunE: c.withSession(func(session *ops.Session, _ []string) error {
 			findings := session.Lint()
 			if err := c.ctx.Err(); err != nil {

@@ -12,9 +12,10 @@ import (
 
 func (c *cli) clustersCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "clusters",
-		Short: "List the clusters and nodes of the inventory, without connecting",
-		Args:  atMost(0),
+		Use:     "clusters",
+		Short:   "List the clusters and nodes of the inventory, without connecting",
+		Example: "  k3deck inventory clusters\n  k3deck inventory clusters -i hosts.ini -o json",
+		Args:    atMost(0),
 		RunE: c.withSession(func(session *ops.Session, _ []string) error {
 			clusters := slices.Clone(session.Clusters())
 			var rows [][]string

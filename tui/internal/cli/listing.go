@@ -50,7 +50,8 @@ func (c *cli) listCommand() *cobra.Command {
 		Short: "Print groups, hosts and variables as JSON, as ansible-inventory --list does",
 		Long: `Print groups, hosts and variables as JSON, as ansible-inventory --list does.
 Templates are left as they are written. Secrets are not masked.`,
-		Args: atMost(0),
+		Example: "  k3deck inventory list -i inventory/dev",
+		Args:    atMost(0),
 		RunE: c.withListing(func(listing *inventory.Listing, _ []string) error {
 			if !c.out.isTerminal {
 				return listing.WriteJSON(c.out)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,11 +17,12 @@ func (c *cli) rootCommand() *cobra.Command {
 With no command it opens the terminal UI.
 
 Exit status: 0 done or nothing to do; 1 error; 2 changes are pending, or a check found faults.`,
-		Example: `  k3deck demo                  try it on a simulated fleet
-  k3deck plan dev              see what would change
-  k3deck apply dev             see it, confirm it and do it
-  k3deck kubeconfig dev        fetch a kubeconfig
-  k3deck cilium status dev     check its network`,
+		Example: `  k3deck demo                  # try it on a simulated fleet
+  k3deck init                  # set up a first cluster
+  k3deck plan dev              # see what would change
+  k3deck apply dev             # see it, confirm it and do it
+  k3deck kubeconfig dev        # fetch a kubeconfig
+  k3deck cilium status dev     # check its network`,
 		Version:       version(),
 		Args:          noUnknownCommand,
 		RunE:          func(*cobra.Command, []string) error { return c.runInterface() },
@@ -43,8 +43,9 @@ and every start begins with a fresh fleet.`,
 		RunE:             root.RunE,
 	}
 	demo.AddCommand(c.commands()...)
-	root.AddCommand(append(c.commands(), c.apiOnly(demo))...)
-	return c.apiOnly(root)
+	root.AddCommand(append(c.commands(), c.apiOnly(demo), c.completionCommand())...)
+	c.addCompletions(c.apiOnly(root))
+	return root
 }
 
 // commands is built twice: for real clusters, and below demo.
@@ -54,28 +55,24 @@ func (c *cli) commands() []*cobra.Command {
 		group("runs", "Look at past runs, or join one", c.runsListCommand(), c.runsShowCommand(), c.runsAttachCommand()),
 		c.nodeCommand(), c.snapshotCommand(), c.certsCommand(), c.ciliumCommand(), c.helmCommand(), c.awxCommand(), c.fluxCommand(), c.apiOnly(c.sealCommand()),
 		group("inventory", "Look at the inventory",
-			c.listCommand(), c.hostCommand(), c.hostsCommand(), c.clustersCommand(), c.explainCommand(), c.lintCommand()),
+			c.listCommand(), c.hostCommand(), c.hostsCommand(), c.clustersCommand(), c.explainCommand(), c.lintCommand(), schemaCommand()),
 	}
 }
 
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	var names []string
+	var names, examples []string
 	for _, command := range commands {
 		names = append(names, command.Name())
+		example, _, _ := strings.Cut(command.Example, "\n")
+		examples = append(examples, example)
 	}
 	parent := &cobra.Command{Use: name, Short: short, Args: noUnknownCommand, RunE: func(cmd *cobra.Command, _ []string) error {
 		last := len(names) - 1
 		return usageError(cmd, name+" needs a command: "+strings.Join(names[:last], ", ")+" or "+names[last])
 	}}
+	parent.Example = strings.Join(examples, "\n")
 	parent.AddCommand(commands...)
 	return parent
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 func usageError(cmd *cobra.Command, problem string) error {

@@ -14,9 +14,10 @@ import (
 
 func (c *cli) runsListCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "list",
-		Short: "List past runs, newest first",
-		Args:  atMost(0),
+		Use:     "list",
+		Short:   "List past runs, newest first",
+		Example: "  k3deck runs list\n  k3deck runs list -o json",
+		Args:    atMost(0),
 		RunE: c.withHistory(func(session *ops.Session, _ []string) error {
 			runs, err := session.Runs()
 			if err != nil {

@@ -79,9 +79,10 @@ Volumes are not restored.`,
 
 func (c *cli) snapshotsCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "list [CLUSTER]",
-		Short: "List the snapshots on the servers, newest first",
-		Args:  atMost(1),
+		Use:     "list [CLUSTER]",
+		Short:   "List the snapshots on the servers, newest first",
+		Example: "  k3deck snapshot list stage\n  k3deck snapshot list stage -o json",
+		Args:    atMost(1),
 		RunE: c.withSession(func(session *ops.Session, args []string) error {
 			found, err := session.Snapshots(c.ctx, first(args))
 			if err != nil {
