@@ -31,6 +31,9 @@ func (m *model) palette() screen.Screen {
 			})
 		}
 		for _, command := range commander.Commands() {
+			if slices.ContainsFunc(commands, func(c screen.Command) bool { return c.Name == command.Name && c.Key == command.Key }) {
+				continue
+			}
 			run := command.Run
 			command.Run = m.chosen(func() tea.Cmd { return m.onFirstScreen(run) })
 			commands = append(commands, command)

@@ -16,7 +16,14 @@ const Unlimited = 1 << 20
 const Unwrapped = 4096
 
 // Width is the number of cells that a line takes.
-func Width(line string) int { return ansi.StringWidth(line) }
+func Width(line string) int {
+	for i := range len(line) { // a table measures thousands of plain cells for every frame
+		if line[i] < ' ' || line[i] > '~' {
+			return ansi.StringWidth(line)
+		}
+	}
+	return len(line)
+}
 
 // Printable removes what could command a terminal from text that did not come
 // through ops, such as typed input.

@@ -1,6 +1,7 @@
 package awx
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ func Password(env screen.Env, cluster, instance string) screen.Screen {
 	return &dialog.Confirm{
 		Look: env.Look, Title: "Show the admin password?",
 		Body: func(width int) []string {
-			return widget.Wrap("The password of "+instance+" on "+cluster+" will be on the screen in clear, for anyone who sees or records it.", width)
+			return widget.Wrap("The password of "+cmp.Or(instance, "AWX")+" on "+cluster+" will be on the screen in clear, for anyone who sees or records it.", width)
 		},
 		Then: func(string) screen.Next {
 			return screen.Next{Open: page.Loading(env, cluster, "AWX password", "Reading the Secret.", read)}
@@ -56,12 +57,32 @@ func Export(env screen.Env, cluster string) screen.Screen {
 		Text: "Type the folder for the operator and the instance, with every image pinned and no password. " +
 			"A relative path starts where k3deck was started. An earlier export there is replaced, and nothing else.",
 		Then: func(dir string) screen.Screen {
-			return page.Loading(env, cluster, "AWX export", "Looking the digests up, and building the operator.", func(ctx context.Context) (page.Text, error) {
-				export, err := env.Session.ExportAWX(ctx, ops.AWXExportRequest{Cluster: cluster, Dir: strings.TrimSpace(dir)})
-				return func(width int) []string { return exportText(env.Look, export, width) }, err
-			})
+			return ExportTo(env, ops.AWXExportRequest{Cluster: cluster, Dir: strings.TrimSpace(dir)})
 		},
 	}
+}
+
+// ExportTo returns the page that writes the manifests as soon as it is shown.
+func ExportTo(env screen.Env, request ops.AWXExportRequest) screen.Screen {
+	return page.Loading(env, request.Cluster, "AWX export", "Looking the digests up, and building the operator.", func(ctx context.Context) (page.Text, error) {
+		export, err := env.Session.ExportAWX(ctx, request)
+		return func(width int) []string { return exportText(env.Look, export, width) }, err
+	})
+}
+
+// Check returns the page that lists the images of any source, such as files.
+func Check(env screen.Env, request ops.AWXCheckRequest) screen.Screen {
+	look := env.Look
+	return page.Loading(env, request.Cluster, "AWX check", "Looking at the images. This changes nothing.", func(ctx context.Context) (page.Text, error) {
+		check, err := env.Session.CheckAWX(ctx, request)
+		return func(width int) []string {
+			blocks := [][]string{append(Headings(look, check.Instances, width), widget.FindingsSummary(look, check.Findings))}
+			for _, image := range check.Images {
+				blocks = append(blocks, Brief(look, check, image, width))
+			}
+			return widget.Paragraphs(append(blocks, widget.Findings(look, check.Findings, nil, width))...)
+		}, err
+	})
 }
 
 func exportText(look widget.Look, export report.AWXExport, width int) []string {

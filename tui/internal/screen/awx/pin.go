@@ -1,6 +1,7 @@
 package awx
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -37,6 +38,11 @@ type writtenMsg struct {
 // Pin returns the screen, which looks the digests up as soon as it is shown. After a write it calls written, and closes.
 func Pin(env screen.Env, cluster string, update bool, written func()) screen.Screen {
 	return &pinScreen{env: env, request: ops.AWXPinRequest{AWXSource: ops.AWXSource{Cluster: cluster}, Update: update}, written: written}
+}
+
+// PinSource is Pin for any source, such as files.
+func PinSource(env screen.Env, request ops.AWXPinRequest) screen.Screen {
+	return &pinScreen{env: env, request: request, written: func() {}}
 }
 
 func (m *pinScreen) Info() screen.Info {
@@ -110,7 +116,7 @@ func (m *pinScreen) confirmation() screen.Screen {
 	}
 	effect := widget.Count(len(pins.Report().Pins), "new pin") + "; the cluster changes only when you apply"
 	return &dialog.Confirm{
-		Look: look, Title: "Write the pins of " + m.request.Cluster,
+		Look: look, Title: "Write the pins of " + cmp.Or(m.request.Cluster, "these files"),
 		Body: func(width int) []string {
 			return slices.Concat(field(look, "File", strings.Join(files, "\n"), look.Strong, width),
 				field(look, "Effect", effect, widget.Plain, width), field(look, "Beware", strings.Join(warnings, "\n"), look.Warning, width))

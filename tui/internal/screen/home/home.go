@@ -12,6 +12,7 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/certificates"
+	"github.com/k3deck/k3deck/tui/internal/screen/guide"
 	"github.com/k3deck/k3deck/tui/internal/screen/kubeconfig"
 	"github.com/k3deck/k3deck/tui/internal/screen/lint"
 	"github.com/k3deck/k3deck/tui/internal/screen/page"
@@ -144,7 +145,7 @@ func (m *Model) Keys() []key.Binding {
 	}
 	k := m.keys()
 	return slices.Concat([]key.Binding{k.viewRun, k.apply, k.upgrade, k.open}, m.tabKeys(), []key.Binding{k.kubeconfig, k.tunnel, k.closeTunnel},
-		filter.Keys(), []key.Binding{k.snapshots, k.certificates, k.lint, k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, widget.NewMotion().Keys())
+		filter.Keys(), []key.Binding{k.snapshots, k.certificates, k.lint, guide.Key(), k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, m.focused().Keys())
 }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
@@ -163,6 +164,8 @@ func (m *Model) update(msg tea.Msg) screen.Next {
 	case screen.FrontMsg:
 		_, details := msg.Screen.(interface{ showsTab() })
 		m.covered = msg.Screen != m && !details
+	case commandMsg:
+		return msg()
 	case tunnelMsg:
 		msg.tunnel.open, msg.tunnel.err = msg.open, msg.err
 	case live.StartedMsg:
@@ -214,10 +217,12 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 		return screen.Next{Open: certificates.New(m.env, m.tracker, c.Name, c.limit())}
 	case key.Matches(msg, keys.kubeconfig):
 		return screen.Next{Open: kubeconfig.New(m.env, c.Name)}
+	case key.Matches(msg, guide.Key()):
+		return screen.Next{Open: guide.New(m.env, m.tracker)}
 	case key.Matches(msg, keys.lint):
 		return screen.Next{Open: lint.New(m.env)}
 	case key.Matches(msg, keys.tunnel):
-		return screen.Next{Cmd: c.openTunnel(m.env)}
+		return screen.Next{Cmd: c.openTunnel(m.env, 0)}
 	case key.Matches(msg, keys.closeTunnel):
 		c.closeTunnel()
 	case key.Matches(msg, keys.open, keys.back, keys.switchPane):

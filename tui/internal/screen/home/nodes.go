@@ -74,8 +74,8 @@ func (t *nodesTab) detail(c *cluster, width int) []string {
 }
 
 type nodeKeys struct {
-	mark, clearMarks, details, logs, shell, exec, variables key.Binding
-	cordon, uncordon, drain, menu                           key.Binding
+	mark, markRange, clearMarks, details, logs, shell, exec, variables key.Binding
+	cordon, uncordon, drain, menu                                      key.Binding
 }
 
 func (t *nodesTab) keyMap(c *cluster) nodeKeys {
@@ -89,6 +89,7 @@ func (t *nodesTab) keyMap(c *cluster) nodeKeys {
 		drain:      widget.When(some && idle, widget.Bind("drain", "r")),
 		menu:       widget.When(idle && c.hasHosts() && (some || t.nodes.Selected() != ""), widget.Bind("more", "m")),
 		mark:       widget.When(listed, widget.Bind("mark", " ")),
+		markRange:  widget.When(listed, widget.Bind("mark a range", "ctrl+@")),
 		clearMarks: widget.When(len(c.marks) > 0, widget.Bind("clear marks", `ctrl+\`)),
 		details:    widget.When(t.nodes.Selected() != "" || c.Error != "", widget.Bind("details", "enter")),
 		logs:       widget.When(some, widget.Bind("logs", "l")),
@@ -108,7 +109,7 @@ func (t *nodesTab) targets(c *cluster) []string {
 
 func (t *nodesTab) keys(c *cluster) []key.Binding {
 	keys := t.keyMap(c)
-	return []key.Binding{keys.mark, keys.logs, keys.drain, keys.menu, keys.shell, keys.exec, keys.cordon, keys.uncordon, keys.variables, keys.clearMarks, keys.details}
+	return []key.Binding{keys.mark, keys.logs, keys.drain, keys.menu, keys.shell, keys.exec, keys.cordon, keys.uncordon, keys.variables, keys.markRange, keys.clearMarks, keys.details}
 }
 
 func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
@@ -121,6 +122,12 @@ func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
 		delete(c.marks, name)
 	case key.Matches(press, keys.mark):
 		c.marks[name] = true
+	case key.Matches(press, keys.markRange):
+		for _, node := range t.nodes.Range() {
+			if c.lists(node) {
+				c.marks[node] = true
+			}
+		}
 	case key.Matches(press, keys.clearMarks):
 		clear(c.marks)
 	case key.Matches(press, keys.logs):

@@ -29,10 +29,10 @@ type tunnelMsg struct {
 
 func (c *cluster) tunnelled() bool { return c.tunnel != nil && c.tunnel.err == nil }
 
-func (c *cluster) openTunnel(env screen.Env) tea.Cmd {
+func (c *cluster) openTunnel(env screen.Env, port int) tea.Cmd {
 	ctx, cancel := context.WithCancel(env.Ctx)
 	open := sync.OnceValues(func() (*ops.Tunnel, error) {
-		return env.Session.Tunnel(ctx, ops.TunnelRequest{Cluster: c.Name})
+		return env.Session.Tunnel(ctx, ops.TunnelRequest{Cluster: c.Name, Port: port})
 	})
 	t := &tunnel{close: func() {
 		cancel()

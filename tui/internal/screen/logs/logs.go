@@ -22,7 +22,8 @@ type Model struct {
 	cluster string
 	title   string
 	// names has the nodes, or the one component.
-	names     []string
+	names []string
+	// nameWidth is 0 if lines need no name before them.
 	nameWidth int
 	read      func(context.Context, func(report.NodeLine)) error
 
@@ -53,18 +54,33 @@ type layout struct {
 
 // New returns the screen, which follows the nodes for as long as it is open.
 func New(env screen.Env, cluster string, nodes []string) *Model {
-	return Nodes(env, ops.LogsRequest{Cluster: cluster}, nodes)
+	m := journal(env, ops.LogsRequest{Cluster: cluster, Pattern: strings.Join(nodes, ",")})
+	if len(nodes) > 1 {
+		for _, node := range nodes {
+			m.nameWidth = max(m.nameWidth, widget.Width(node))
+		}
+	}
+	return m
 }
 
-// Nodes is New with a request that says where in the past to start.
-func Nodes(env screen.Env, request ops.LogsRequest, nodes []string) *Model {
-	request.Pattern, request.Follow = strings.Join(nodes, ","), true
-	m := &Model{env: env, cluster: request.Cluster, title: "logs", names: nodes}
+// Matching is New for a pattern, which may stand for any of the cluster's nodes.
+func Matching(env screen.Env, request ops.LogsRequest) *Model {
+	m := journal(env, request)
+	for _, cluster := range env.Session.Clusters() {
+		for _, node := range cluster.Nodes {
+			if cluster.Name == request.Cluster {
+				m.nameWidth = max(m.nameWidth, widget.Width(node.Name))
+			}
+		}
+	}
+	return m
+}
+
+func journal(env screen.Env, request ops.LogsRequest) *Model {
+	request.Follow = true
+	m := &Model{env: env, cluster: request.Cluster, title: "logs", names: strings.Split(request.Pattern, ",")}
 	m.read = func(ctx context.Context, line func(report.NodeLine)) error {
 		return env.Session.Logs(ctx, request, line)
-	}
-	for _, node := range nodes {
-		m.nameWidth = max(m.nameWidth, widget.Width(node))
 	}
 	return m
 }
@@ -118,7 +134,7 @@ func (m *Model) Selection() []string {
 	var lines []string
 	for _, entry := range m.entries {
 		prefix := ""
-		if len(m.names) > 1 {
+		if m.nameWidth > 0 {
 			prefix = m.env.Look.NodePrefix(entry.Node, m.nameWidth)
 		}
 		if m.filter.Keeps(prefix, entry.Text) {
@@ -175,7 +191,7 @@ func (m *Model) draw(width int) {
 	}
 	for ; m.drawn < len(m.entries); m.drawn++ {
 		entry, prefix := &m.entries[m.drawn], ""
-		if len(m.names) > 1 {
+		if m.nameWidth > 0 {
 			prefix = m.env.Look.NodePrefix(m.env.Look.Cut(entry.Node, width/3), min(m.nameWidth, width/3))
 		}
 		var rows []string

@@ -50,6 +50,18 @@ func Loading(env screen.Env, cluster, title, waiting string, load func(context.C
 	return m
 }
 
+// Plain is a text from outside, wrapped once for each width, as it may be long.
+func Plain(text string) Text {
+	var lines []string
+	wrappedAt := 0
+	return func(width int) []string {
+		if width != wrappedAt {
+			lines, wrappedAt = widget.Wrap(widget.Printable(text), width), width
+		}
+		return lines
+	}
+}
+
 // Error is the text of a failure.
 func Error(look widget.Look, err error) Text {
 	return func(width int) []string {

@@ -28,8 +28,10 @@ const (
 type model struct {
 	env     screen.Env
 	cluster string
-	stage   stage
-	form    *form
+	// certificate is a file to seal with, in place of the cluster's.
+	certificate string
+	stage       stage
+	form        *form
 	// problem is why the last try failed.
 	problem error
 	sealed  screen.Loader[report.Sealed]
@@ -38,7 +40,12 @@ type model struct {
 
 // New returns the screen, with an empty form.
 func New(env screen.Env, cluster string) screen.Screen {
-	return &model{env: env, cluster: cluster, form: newForm()}
+	return WithCertificate(env, cluster, "")
+}
+
+// WithCertificate is New with the controller's certificate in a file.
+func WithCertificate(env screen.Env, cluster, file string) screen.Screen {
+	return &model{env: env, cluster: cluster, certificate: file, form: newForm()}
 }
 
 func submitKey() key.Binding { return widget.Bind("seal", "enter") }
@@ -81,7 +88,7 @@ func (m *model) seal(keepExisting bool) screen.Next {
 	if request, m.problem = m.form.request(); m.problem != nil {
 		return screen.Next{}
 	}
-	m.stage, request.Cluster, request.KeepExisting = sealing, m.cluster, keepExisting
+	m.stage, request.Cluster, request.Cert, request.KeepExisting = sealing, m.cluster, m.certificate, keepExisting
 	return screen.Next{Cmd: m.sealed.Load(m.env.Ctx, func(ctx context.Context) (report.Sealed, error) { return m.env.Session.Seal(ctx, request) })}
 }
 
