@@ -10,8 +10,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/themes"
+	"github.com/k3deck/k3deck/tui/internal/console"
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/screen/guide"
 	"github.com/k3deck/k3deck/tui/internal/screen/home"
 	"github.com/k3deck/k3deck/tui/internal/screen/welcome"
 	"github.com/k3deck/k3deck/tui/internal/widget"
@@ -26,6 +29,11 @@ type Config struct {
 	Asker    *Asker
 	Look     widget.Look
 	ReadOnly bool
+	// Themes is where the clusters' themes are. LookProblems say what of the user's choices is not in use.
+	Themes       themes.Folder
+	LookProblems []string
+	// Guide starts with the guided install. The session may then have no cluster.
+	Guide bool
 	// Shell and Offer become those of screen.Env.
 	Shell func(ctx context.Context, cluster, node string) error
 	Offer func(about, line string) error
@@ -38,14 +46,13 @@ type Outcome struct {
 	// Unfinished has the runs that go on. The caller must wait for them.
 	Unfinished []*live.Run
 	// Stop says that the user wants those runs stopped at the next safe point.
-	Stop      bool
-	WantsDemo bool
+	Stop       bool
+	WantsDemo  bool
+	WantsGuide bool
 }
 
 // Run shows the interface until the user quits, ctx ends or the terminal goes away.
 func Run(ctx context.Context, config Config, in, out *os.File) (Outcome, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	m, finish := newModel(config)
 	if ctx.Err() != nil { // at the vault's prompt
 		return finish(), ctx.Err()
@@ -53,21 +60,17 @@ func Run(ctx context.Context, config Config, in, out *os.File) (Outcome, error) 
 	if width, height, err := term.GetSize(int(out.Fd())); err == nil {
 		m.Update(tea.WindowSizeMsg{Width: width, Height: height})
 	}
-	program := tea.NewProgram(paced(m), tea.WithAltScreen(), tea.WithoutSignalHandler(),
-		tea.WithInput(keyboard{in, cancel}), tea.WithOutput(out))
-	defer context.AfterFunc(ctx, program.Quit)()
-	_, err := program.Run()
-	if ctx.Err() != nil {
-		err = nil
-	}
+	err := console.Run(ctx, paced(m), in, out, config.Look.ASCII)
 	return finish(), err
 }
 
 // newModel returns the root model, and the function that winds it up.
 func newModel(config Config) (*model, func() Outcome) {
 	ctx, cancel := context.WithCancel(context.Background())
+	colors := &painter{look: config.Look, folder: config.Themes, told: map[string]bool{}}
+	config.Look = config.Look.Unpainted()
 	env := screen.Env{Ctx: ctx, Session: config.Session, Look: config.Look, Shell: config.Shell, Offer: config.Offer}
-	m := &model{look: config.Look, tracker: live.NewTracker(env), reloader: &reloader{env: env}, questions: config.Asker.next, width: minWidth, height: minHeight}
+	m := &model{look: config.Look, painter: colors, tracker: live.NewTracker(env), reloader: &reloader{env: env}, questions: config.Asker.next, width: minWidth, height: minHeight}
 	m.clipboard = clipboard{env: env, send: config.Copy}
 	closeTunnels := func() {}
 	if config.Session == nil {
@@ -75,8 +78,12 @@ func newModel(config Config) (*model, func() Outcome) {
 	} else {
 		first := home.New(env, m.tracker)
 		m.screens, closeTunnels = []screen.Screen{first}, first.Close
+		if config.Guide {
+			m.screens = append(m.screens, guide.New(env, m.tracker))
+		}
 		m.header = header{simulated: config.Session.Simulated(), readOnly: config.ReadOnly, clusters: config.Session.Clusters()}
 	}
+	m.follow(nil, screen.Next{Dialog: colors.load(m.header.clusters, config.LookProblems...)})
 	config.Asker.listening.Store(true)
 	return m, func() Outcome {
 		close(config.Asker.ended)
@@ -86,19 +93,4 @@ func newModel(config Config) (*model, func() Outcome) {
 		closeTunnels()
 		return m.outcome
 	}
-}
-
-// keyboard ends the interface when its input ends. Bubble Tea would stay
-// forever on a terminal that went away without a hang-up signal.
-type keyboard struct {
-	*os.File
-	ended func()
-}
-
-func (k keyboard) Read(p []byte) (int, error) {
-	n, err := k.File.Read(p)
-	if err != nil {
-		k.ended()
-	}
-	return n, err
 }

@@ -40,6 +40,7 @@ func (a *Asker) Listening() bool { return a.listening.Load() }
 
 // Ask shows a question and waits for its answer. Once the interface has ended, it declines.
 func (a *Asker) Ask(ctx context.Context, question report.Question) (string, error) {
+	screen.AwaitTurn(ctx)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	msg := questionMsg{question: question, answer: make(chan string, 1), decline: cancel, gone: ctx.Done()}

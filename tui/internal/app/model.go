@@ -18,6 +18,7 @@ import (
 // last screen. Everything else goes to all.
 type model struct {
 	look          widget.Look
+	painter       *painter
 	header        header
 	tracker       *live.Tracker
 	reloader      *reloader
@@ -31,7 +32,7 @@ type model struct {
 	outcome        Outcome
 }
 
-type globalKeys struct{ palette, copy, offer, help, quit, interrupt key.Binding }
+type globalKeys struct{ palette, copy, offer, help, quit, interrupt, suspend key.Binding }
 
 func (m *model) keys() globalKeys {
 	typing := m.front().Info().Typing
@@ -43,6 +44,7 @@ func (m *model) keys() globalKeys {
 		help:      widget.When(!typing, widget.Bind("help", "?")),
 		quit:      widget.When(!typing, widget.Bind("quit", "q")),
 		interrupt: widget.Bind("quit, also while typing", "ctrl+c"),
+		suspend:   widget.Bind("suspend", "ctrl+z"),
 	}
 }
 
@@ -55,7 +57,13 @@ func (m *model) front() screen.Screen {
 	return m.top()
 }
 
-func (m *model) Init() tea.Cmd { return tea.Batch(m.top().Init(), m.questions, m.reloader.await(nil)) }
+func (m *model) Init() tea.Cmd {
+	cmds := []tea.Cmd{m.questions, m.reloader.await(nil)}
+	for _, open := range m.screens {
+		cmds = append(cmds, open.Init())
+	}
+	return tea.Batch(cmds...)
+}
 
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	var cmds []tea.Cmd
@@ -75,12 +83,16 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		cmds = append(cmds, m.follow(nil, screen.Next{Dialog: msg.Dialog}))
 	case copiedMsg:
 		m.clipboard.update(msg)
+	case welcome.GuideMsg:
+		m.outcome.WantsGuide = true
+		return m, tea.Quit
 	case welcome.DemoMsg:
 		m.outcome.WantsDemo = true
 		return m, tea.Quit
 	default:
 		if reloaded, ok := msg.(screen.ReloadedMsg); ok {
 			m.header.clusters = reloaded.Clusters
+			cmds = append(cmds, m.follow(nil, screen.Next{Dialog: m.painter.load(reloaded.Clusters)}))
 		}
 		cmds = append(cmds, m.tracker.Update(msg), m.reloader.update(m.look, msg), m.tellAll(msg))
 	}
@@ -115,6 +127,8 @@ func (m *model) press(msg tea.KeyMsg) tea.Cmd {
 	switch keys, front := m.keys(), m.front(); {
 	case key.Matches(msg, keys.quit, keys.interrupt):
 		return m.quit()
+	case key.Matches(msg, keys.suspend):
+		return m.suspend()
 	case m.tooSmall():
 		return nil // nothing may be confirmed unseen
 	case key.Matches(msg, keys.palette):

@@ -53,6 +53,9 @@ func (r *reloader) await(known error) tea.Cmd {
 func (r *reloader) update(look widget.Look, msg tea.Msg) tea.Cmd {
 	switch msg := msg.(type) {
 	case screen.ReloadedMsg:
+		if msg.Written != "" { // no news to the user, and the poll goes on
+			return nil
+		}
 		r.reloads++
 		if msg.Err != nil {
 			r.notice = look.Warning(look.Glyphs.Warning + " inventory not reloaded")

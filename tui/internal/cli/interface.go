@@ -12,7 +12,10 @@ import (
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/ops/report"
+	"github.com/k3deck/k3deck/themes"
 	"github.com/k3deck/k3deck/tui/internal/app"
+	"github.com/k3deck/k3deck/tui/internal/console"
+	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
 // inShell marks the context of a shell, for which the UI has stepped aside and can show no dialog.
@@ -42,7 +45,8 @@ func (c *cli) runInterface() error {
 	} else if !errors.Is(err, inventory.ErrNotFound) {
 		return err
 	}
-	config := app.Config{Session: session, NotFound: err, Asker: asker, Look: c.out.Look, ReadOnly: c.flags.options.ReadOnly}
+	config := app.Config{Session: session, NotFound: err, Asker: asker, Look: c.out.Look, ReadOnly: c.flags.options.ReadOnly, Guide: c.project != nil}
+	config.Themes, config.LookProblems = themes.UserFolder(os.Getenv), c.lookProblems
 	config.Shell = func(ctx context.Context, cluster, node string) error {
 		ctx, cancel := context.WithCancel(context.WithValue(ctx, inShell{}, true))
 		defer cancel()
@@ -55,6 +59,16 @@ func (c *cli) runInterface() error {
 	config.Copy = func(text string) { c.out.write(ansi.SetSystemClipboard(text)) }
 	config.Offer = func(about, line string) error { return c.terminal.offer(c.ctx, c.out, about, line) }
 	outcome, err := app.Run(c.ctx, config, c.terminal.in, c.out.file)
+	if outcome.WantsGuide {
+		c.project = new("")
+		return c.runInterface()
+	}
+	if bug, ok := errors.AsType[*console.Panic](err); ok { // now, as a run may go on for long
+		c.err.print(widget.Printable(bug.Error()))
+		if err = errors.New("the UI has crashed; please report the stack above as a bug"); len(outcome.Unfinished) > 0 {
+			c.warn("the UI has crashed, and what it started goes on here; ctrl+c stops it at the next safe point")
+		}
+	}
 	if outcome.WantsDemo {
 		c.demo, c.flags.options.Inventory = true, inventory.Options{}
 		return c.runInterface()

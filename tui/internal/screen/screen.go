@@ -71,6 +71,8 @@ type FrontMsg struct{ Screen Screen }
 type ReloadedMsg struct {
 	Clusters []report.Cluster
 	Err      error
+	// Written names the cluster that the guide has written, if that is the cause.
+	Written string
 }
 
 // Back is the key that leaves a screen.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/k3deck/k3deck/ops/report"
 	"github.com/k3deck/k3deck/tui/internal/screen"
+	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
 // reload takes in a new inventory. A cluster that is still in it keeps its tunnel and its marks.
@@ -32,6 +33,10 @@ func (m *Model) reload(msg screen.ReloadedMsg) tea.Cmd {
 			clusters = append(clusters, newCluster(report.Cluster{Name: old.Name, Error: old.Name + " is not in the inventory any more"}))
 		}
 	}
-	m.clusters = clusters
+	if m.clusters = clusters; msg.Written != "" {
+		m.list.Filter, m.inTab = widget.Filter{}, true
+		m.fillList()
+		m.list.Select(msg.Written)
+	}
 	return m.watchAll()
 }

@@ -9,17 +9,11 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
-const example = `all:
-  children:
-    masters:
-      hosts:
-        server-1: {ansible_host: 192.0.2.10}
-    workers:
-      hosts:
-        agent-1: {ansible_host: 192.0.2.11}`
-
 // DemoMsg says that the user wants the demo.
 type DemoMsg struct{}
+
+// GuideMsg says that the user wants the guided install.
+type GuideMsg struct{}
 
 // Model is the screen.
 type Model struct {
@@ -28,14 +22,18 @@ type Model struct {
 	NotFound error
 }
 
-func demoKey() key.Binding { return widget.Bind("open the demo", "enter") }
+func guideKey() key.Binding { return widget.Bind("set up a cluster", "I", "i") }
+func demoKey() key.Binding  { return widget.Bind("open the demo", "enter") }
 
 func (m *Model) Init() tea.Cmd       { return nil }
-func (m *Model) Keys() []key.Binding { return []key.Binding{demoKey()} }
+func (m *Model) Keys() []key.Binding { return []key.Binding{guideKey(), demoKey()} }
 func (m *Model) Info() screen.Info   { return screen.Info{Name: "No inventory"} }
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
-	if press, ok := msg.(tea.KeyMsg); ok && key.Matches(press, demoKey()) {
+	switch press, _ := msg.(tea.KeyMsg); {
+	case key.Matches(press, guideKey()):
+		return screen.Next{Cmd: func() tea.Msg { return GuideMsg{} }}
+	case key.Matches(press, demoKey()):
 		return screen.Next{Cmd: func() tea.Msg { return DemoMsg{} }}
 	}
 	return screen.Next{}
@@ -43,11 +41,14 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 
 func (m *Model) View(width, height int) []string {
 	look, inner := m.Look, width-widget.BoxColumns
+	offer := func(press, title, text string) []string {
+		return append([]string{"  " + look.Strong(look.Accent(look.Fit(press, 7))) + look.Strong(title)}, widget.Hang("         ", text, widget.Plain, inner)...)
+	}
 	lines := widget.Paragraphs(
-		widget.Hang(look.Warning(look.Glyphs.Warning)+" ", widget.Printable(m.NotFound.Error()), widget.Plain, inner),
-		widget.Hang("", "Press enter to try k3deck on a simulated fleet. It touches no real host.", look.Strong, inner),
-		widget.Wrap("For hosts of your own, write inventory/dev/hosts.yaml and start k3deck again:", inner),
-		widget.Hang("  ", example, look.Muted, inner),
+		widget.Wrap("k3deck installs and runs k3s clusters from an Ansible inventory. To begin:", inner),
+		offer("I", "Set up a cluster", "A few questions about machines that you reach by SSH. The inventory is written in this folder, and you see the plan before anything changes."),
+		offer("enter", "Open the demo", "A simulated fleet. It touches no real host."),
+		widget.Hang("", widget.Printable(m.NotFound.Error()), look.Muted, inner),
 	)
 	return widget.Box{Title: look.Strong("No inventory here"), Lines: lines, Focused: true}.View(look, width, height)
 }
