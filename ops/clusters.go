@@ -19,7 +19,7 @@ func (s *Session) Clusters() []report.Cluster {
 		if err != nil {
 			described.Error = s.secrets.Clean(err.Error())
 		}
-		printable(&described.Name, &described.K3sVersion, &described.Via)
+		printable(&described.Name, &described.K3sVersion, &described.Via, &described.Theme)
 		clusters = append(clusters, described)
 	}
 	return clusters
@@ -30,9 +30,10 @@ func (s *Session) describe(cluster *inventory.Cluster) (report.Cluster, error) {
 	if cluster.Err != nil {
 		return described, cluster.Err
 	}
-	var versionErr, readOnlyErr, addressErr error
+	var versionErr, readOnlyErr, themeErr, addressErr error
 	described.K3sVersion, versionErr = k3s.VersionVariable(cluster).Text()
 	described.ReadOnly, readOnlyErr = s.readOnly(cluster)
+	described.Theme, themeErr = themeOf(cluster)
 	for _, host := range cluster.Nodes {
 		address, err := host.Address()
 		addressErr = cmp.Or(addressErr, err)
@@ -46,7 +47,19 @@ func (s *Session) describe(cluster *inventory.Cluster) (report.Cluster, error) {
 			described.Via = s.secrets.Clean(route.Via)
 		}
 	}
-	return described, cmp.Or(versionErr, readOnlyErr, addressErr)
+	return described, cmp.Or(versionErr, readOnlyErr, themeErr, addressErr)
+}
+
+// themeOf is the cluster's own, or else that of the first host to have one.
+func themeOf(cluster *inventory.Cluster) (string, error) {
+	name, err := cluster.Var("k3deck_theme").Text()
+	for _, host := range cluster.Nodes {
+		if name != "" || err != nil {
+			break
+		}
+		name, err = host.Var("k3deck_theme").Text()
+	}
+	return name, err
 }
 
 // readOnly holds if any host of the cluster says so: a guard must not depend on their order.

@@ -36,6 +36,11 @@ func (s *Session) Lint() []report.Finding {
 			}
 			s.lintAddOns(cluster, nil, &findings)
 		}
+		if cluster.Err == nil {
+			if _, err := themeOf(cluster); err != nil {
+				findings.AddError(report.Error, "bad-value", "", err)
+			}
+		}
 	}
 	for _, problem := range fleet.Lint() {
 		findings.Add(report.Severity(problem.Severity), problem.ID, "", "%s", problem.Message).At(problem.Position).Fix("%s", problem.Fix)
@@ -101,7 +106,7 @@ func (s *Session) lintAddOns(cluster *inventory.Cluster, network *k3s.Network, f
 }
 
 // ownVariables are read outside the features.
-var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3s_control_node", helm.Variable, awx.Variable, flux.Variable}
+var ownVariables = []string{"k3deck_cluster", "k3deck_readonly", "k3deck_theme", "k3s_control_node", helm.Variable, awx.Variable, flux.Variable}
 
 // hostVariables names all that count on a host. docs/k3deck.schema.json describes them.
 func hostVariables() []string {

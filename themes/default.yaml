@@ -1,5 +1,6 @@
 format: 1
 name: default
+description: For a dark or a light background
 
 # Mid tones, legible on black and on white, so that the terminal is never
 # asked for its background. Ordinary text keeps the terminal's own colour.
@@ -9,6 +10,14 @@ colors:
   warning: "#af8700"
   bad: "#d75f5f"
   muted: "#808080"
+
+# Of the sixteen, yellow and cyan fade on white, and blue and bright-black on black.
+colors16:
+  accent: bright-blue
+  good: green
+  warning: magenta
+  bad: bright-red
+  muted: default
 
 unicode:
   healthy: "●"
@@ -27,6 +36,7 @@ unicode:
   bar_full: "━"
   bar_empty: "─"
   horizontal: "─"
+  focus: "═"
   vertical: "│"
   top_left: "╭"
   top_right: "╮"
@@ -50,6 +60,7 @@ ascii:
   bar_full: "="
   bar_empty: "-"
   horizontal: "-"
+  focus: "="
   vertical: "|"
   top_left: "+"
   top_right: "+"

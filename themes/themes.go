@@ -1,35 +1,46 @@
-// Package themes names the colours and glyphs that k3deck draws with.
+// Package themes names the colours and glyphs that k3deck draws with, and reads
+// the user's choice of them.
 package themes
 
-import (
-	_ "embed"
-	"fmt"
+import "embed"
 
-	"gopkg.in/yaml.v3"
-)
-
-// format is the newest version of the theme file that this code can read.
-const format = 1
-
-//go:embed default.yaml
-var defaultTheme []byte
+//go:embed *.yaml
+var builtIn embed.FS
 
 // Theme is a colour for each role, and a glyph set for each kind of terminal.
 type Theme struct {
-	Name    string `yaml:"name"`
-	Colors  Colors `yaml:"colors"`
-	Unicode Glyphs `yaml:"unicode"`
+	Name        string `yaml:"name"`
+	Description string `yaml:"description"`
+	// File is where a user's theme was read. It is empty for a built-in one.
+	File string `yaml:"-"`
+	// Banner is a word that turns the top line of the UI into a bar.
+	Banner string `yaml:"banner"`
+	// Colors are written "#rrggbb", or by a name of Colors16.
+	Colors Colors `yaml:"colors"`
+	// Colors16 is for a terminal with no more: "default", or one of ColorNames.
+	Colors16 Colors `yaml:"colors16"`
+	Unicode  Glyphs `yaml:"unicode"`
 	// ASCII is used when the locale is not UTF-8.
 	ASCII Glyphs `yaml:"ascii"`
 }
 
-// Colors gives each role a colour, written "#rrggbb".
+// Colors gives each role a colour.
 type Colors struct {
 	Accent  string `yaml:"accent"`
 	Good    string `yaml:"good"`
 	Warning string `yaml:"warning"`
 	Bad     string `yaml:"bad"`
 	Muted   string `yaml:"muted"`
+	// Banner is the accent, if it is empty.
+	Banner string `yaml:"banner"`
+}
+
+// ColorNames lists the terminal's sixteen colours, in the order of their numbers.
+func ColorNames() []string {
+	return []string{
+		"black", "red", "green", "yellow", "blue", "magenta", "cyan", "white",
+		"bright-black", "bright-red", "bright-green", "bright-yellow", "bright-blue", "bright-magenta", "bright-cyan", "bright-white",
+	}
 }
 
 // Glyphs are the symbols of a theme. Each is one cell wide.
@@ -51,6 +62,9 @@ type Glyphs struct {
 	BarFull   string `yaml:"bar_full"`
 	BarEmpty  string `yaml:"bar_empty"`
 
+	// Focus is the top edge of the box that has the keys, where there is no colour to tell it.
+	Focus string `yaml:"focus"`
+
 	Horizontal  string `yaml:"horizontal"`
 	Vertical    string `yaml:"vertical"`
 	TopLeft     string `yaml:"top_left"`
@@ -59,25 +73,11 @@ type Glyphs struct {
 	BottomRight string `yaml:"bottom_right"`
 }
 
-// Default returns the built-in theme, which suits light and dark terminals.
+// Default returns the built-in theme that suits light and dark terminals.
 func Default() Theme {
-	theme, err := parse(defaultTheme)
+	theme, _, err := Folder("").Theme("default", Theme{})
 	if err != nil {
 		panic("the built-in theme is damaged: " + err.Error())
 	}
 	return theme
-}
-
-func parse(data []byte) (Theme, error) {
-	var file struct {
-		Format int `yaml:"format"`
-		Theme  `yaml:",inline"`
-	}
-	if err := yaml.Unmarshal(data, &file); err != nil {
-		return Theme{}, err
-	}
-	if file.Format < 1 || file.Format > format {
-		return Theme{}, fmt.Errorf("the theme has format %d, and this k3deck reads format %d", file.Format, format)
-	}
-	return file.Theme, nil
 }

@@ -9,6 +9,8 @@ type Cluster struct {
 	// Via names the jump host, if the first server is reached through one.
 	Via      string `json:"via,omitempty"`
 	ReadOnly bool   `json:"readonly,omitempty"`
+	// Theme is the name that k3deck_theme gives.
+	Theme string `json:"theme,omitempty"`
 	// Error is set when the cluster's inventory cannot be read.
 	Error string `json:"error,omitempty"`
 }

@@ -33,10 +33,12 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 	d := startDemo(t, slow)
 	global, moving := d.model.keys(), widget.NewMotion().Keys()
 	filtering := new(widget.Filter).Keys()
-	add("Everywhere", []key.Binding{global.help, global.quit, global.interrupt})
+	add("Everywhere", []key.Binding{global.palette, global.copy, global.offer, global.help, global.quit, global.interrupt, global.suspend})
 	add("Lists and texts", moving)
-	add("Lists and logs", filtering)
-	shared := slices.Concat(moving, filtering)
+	searching, sorting := new(widget.Reader).Keys()[:5], []key.Binding{new(widget.Table).SortKey()}
+	add("Lists", slices.Concat(filtering, sorting))
+	add("Logs, plans and pages", searching)
+	shared := slices.Concat(moving, filtering, sorting, searching)
 	addFront := func(d *driver, except ...key.Binding) {
 		add(d.model.front().Info().Name, d.model.front().Keys(), slices.Concat(shared, except)...)
 	}
@@ -56,7 +58,11 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 		addFront(d)
 		d.press("esc")
 	}
-	d.press("e")
+	d.press(":")
+	addFront(d)
+	d.press("plan", "enter")
+	addFront(d)
+	d.press("esc", "e")
 	addFront(d)
 	d.press("esc", "a")
 	d.await("enter run")
@@ -71,6 +77,10 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 		addFront(d)
 	}
 	addFront(startWithNoInventory(t))
+	guide := startGuide(t)
+	addFront(guide)
+	guide.press("ctrl+o")
+	addFront(guide)
 
 	if table := "| View | Keys | Action |\n|---|---|---|\n" + strings.Join(rows, "\n") + "\n\n"; !strings.Contains(string(docs), table) {
 		t.Errorf("docs/ui.md should have this table:\n%s", table)

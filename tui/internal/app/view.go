@@ -19,7 +19,8 @@ const minWidth, minHeight = 80, 24
 
 func (m *model) tooSmall() bool { return m.width < minWidth || m.height < minHeight }
 
-func (m *model) View() string {
+// draw returns the frame, yet to be painted. A banner takes the place of k3deck's name.
+func (m *model) draw(banner string) string {
 	if m.tooSmall() {
 		lines := widget.Wrap(fmt.Sprintf("k3deck needs %dx%d, and this terminal is %dx%d. Enlarge it, or press ctrl+c to quit.",
 			minWidth, minHeight, m.width, m.height), m.width)
@@ -35,7 +36,7 @@ func (m *model) View() string {
 	}
 	keys := m.keys()
 	return strings.Join(slices.Concat(
-		[]string{m.header.view(m.look, m.top().Info(), m.tracker.Active(), cmp.Or(m.clipboard.notice, m.reloader.notice), m.width)},
+		[]string{m.header.view(m.look, banner, m.top().Info(), m.tracker.Active(), cmp.Or(m.clipboard.notice, m.reloader.notice), m.width)},
 		body,
 		[]string{widget.HelpBar(m.look, m.front().Keys(), []key.Binding{keys.palette, keys.help, keys.quit}, m.width)},
 	), "\n")
@@ -47,8 +48,8 @@ type header struct {
 	clusters            []report.Cluster
 }
 
-func (h header) view(look widget.Look, info screen.Info, running []*live.Run, notice string, width int) string {
-	place := " " + look.Strong(look.Accent("k3deck")) + "  " + look.Strong(info.Cluster)
+func (h header) view(look widget.Look, banner string, info screen.Info, running []*live.Run, notice string, width int) string {
+	place := " " + look.Strong(look.Accent(cmp.Or(banner, "k3deck"))) + "  " + look.Strong(info.Cluster)
 	if info.Cluster != "" && info.Title != "" {
 		place += " " + look.Muted(look.Glyphs.Cursor) + " "
 	}
@@ -87,6 +88,6 @@ func (m *model) helpPage() screen.Screen {
 		}
 	}
 	section(info.Name, m.top().Keys()...)
-	section("Everywhere", global.palette, global.copy, global.offer, global.help, global.quit, global.interrupt)
+	section("Everywhere", global.palette, global.copy, global.offer, global.help, global.quit, global.interrupt, global.suspend)
 	return page.New(look, info.Cluster, "help", func(width int) []string { return widget.Columns(look, rows, width) })
 }

@@ -36,6 +36,8 @@ type cli struct {
 	project *string
 	// sudoPassword is the one that the flags gave.
 	sudoPassword string
+	// lookProblems say which of the settings and the theme could not be used.
+	lookProblems []string
 }
 
 // Run executes a command line and returns its exit status.

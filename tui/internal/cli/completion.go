@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/k3deck/k3deck/ops"
+	"github.com/k3deck/k3deck/themes"
 )
 
 func (c *cli) completionCommand() *cobra.Command {
@@ -75,6 +77,8 @@ func (c *cli) flagCandidates(flag string) candidates {
 		return outputFormats
 	case "to", "k3s-version":
 		return channels
+	case "theme":
+		return fixed(themes.UserFolder(os.Getenv).Names()...)
 	case "scope":
 		return fixed("strict", "namespace-wide", "cluster-wide")
 	case "require":

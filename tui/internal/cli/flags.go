@@ -19,6 +19,7 @@ type globalFlags struct {
 	askBecomePassword  bool
 	becomePasswordFile string
 	format             format
+	theme              string
 }
 
 func (g *globalFlags) register(root *cobra.Command) {
@@ -33,6 +34,7 @@ func (g *globalFlags) register(root *cobra.Command) {
 	flags.StringVar(&options.SSHConfig, "ssh-config", "", "use `FILE` as the SSH configuration")
 	flags.BoolVar(&options.AcceptNewHostKeys, "accept-new-host-keys", false, "trust unknown host keys; a changed key is still refused")
 	flags.BoolVar(&options.ReadOnly, "readonly", false, "refuse to change any cluster")
+	flags.Var(filled{&g.theme}, "theme", "draw with the theme `NAME`; k3deck themes lists them")
 	g.format = textFormat
 	flags.VarP(&g.format, "output", "o", "output `FORMAT`: text or json")
 }

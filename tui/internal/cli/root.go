@@ -29,6 +29,7 @@ Exit status: 0 done or nothing to do; 1 error; 2 changes are pending, or a check
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentPreRun = func(*cobra.Command, []string) { c.chooseLook() }
 	root.SetFlagErrorFunc(flagError)
 	c.flags.register(root)
 
@@ -39,11 +40,11 @@ Exit status: 0 done or nothing to do; 1 error; 2 changes are pending, or a check
 and every start begins with a fresh fleet.`,
 		Example:          "  k3deck demo\n  k3deck demo plan test\n  k3deck demo apply dev --yes",
 		Args:             noUnknownCommand,
-		PersistentPreRun: func(*cobra.Command, []string) { c.demo = true },
+		PersistentPreRun: func(*cobra.Command, []string) { c.demo = true; c.chooseLook() },
 		RunE:             root.RunE,
 	}
 	demo.AddCommand(c.commands()...)
-	root.AddCommand(append(c.commands(), c.apiOnly(demo), c.completionCommand())...)
+	root.AddCommand(append(c.commands(), c.apiOnly(demo), c.themesCommand(), c.completionCommand())...)
 	c.addCompletions(c.apiOnly(root))
 	return root
 }

@@ -33,6 +33,9 @@ func (b Box) View(look Look, width, height int) []string {
 		return text, strings.Repeat(g.Horizontal, max(0, width-2-Width(text)))
 	}
 	title, rule := label(b.Title)
+	if b.Focused && !look.HasColor() {
+		rule = strings.Repeat(g.Focus, Width(rule))
+	}
 	lines := []string{border(g.TopLeft) + title + border(rule+g.TopRight)}
 	side := border(g.Vertical)
 	for _, line := range Fill(b.Lines, height-BoxRows) {

@@ -1,4 +1,5 @@
 k3deck_readonly: true
+k3deck_theme: production
 k3s_api_endpoint: k8s.example.com
 
 cilium_version: 1.18.2

@@ -1,0 +1,4 @@
+format: 1
+theme: harbour
+glyphs: ascii
+colors: 256
