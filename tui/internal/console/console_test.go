@@ -212,6 +212,7 @@ func TestSteady(t *testing.T) {
 	for frame, want := range map[string][2]string{
 		"│ é ✓\x1b[1m…\x1b[0m\nx": {"│ é ✓\x1b[1m…\x1b[0m\nx", "? ? ?\x1b[1m?\x1b[0m\nx"},
 		"|日|\n|日":                 {"|\x1b[2X日\x1b[4G|\n|\x1b[2X日", "|??|\n|??"},
+		"|1\ufe0f\u20e3|":         {"|\x1b[X1\x1b[3G|", "|?|"},
 		"|e\u0301|":               {"|\x1b[Xe\u0301\x1b[3G|", "|?|"},
 		"|⚠\ufe0f|":               {"|\x1b[2X⚠\x1b[4G|", "|??|"},
 		"|👩\u200d💻|":              {"|\x1b[2X👩\x1b[4G|", "|??|"},

@@ -22,8 +22,8 @@ func steady(frame string, ascii bool) string {
 		for column := 0; line != ""; {
 			text, width, size, _ := ansi.DecodeSequence(line, ansi.NormalState, nil)
 			if line[0] >= ' ' && line[0] < utf8.RuneSelf { // it may carry an accent, or be a keycap
-				text, width = ansi.FirstGraphemeCluster(line, ansi.GraphemeWidth)
-				size = len(text)
+				text, _ = ansi.FirstGraphemeCluster(line, ansi.GraphemeWidth)
+				size, width = len(text), ansi.StringWidth(text) // as the layout measured it
 			}
 			line, column = line[size:], column+width
 			switch {
