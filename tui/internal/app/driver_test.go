@@ -32,6 +32,8 @@ type driver struct {
 	ended    chan struct{}
 	frame    string
 	quit     bool
+	// copied gets what is sent to the clipboard.
+	copied chan string
 }
 
 func testLook() widget.Look {
@@ -53,10 +55,11 @@ func startDemo(t testing.TB, speed string) *driver {
 }
 
 func start(t testing.TB, open func(ops.Options) (*ops.Session, error), options ops.Options) *driver {
-	d := &driver{t: t, asker: NewAsker(), messages: make(chan tea.Msg), ended: make(chan struct{})}
+	d := &driver{t: t, asker: NewAsker(), messages: make(chan tea.Msg), ended: make(chan struct{}), copied: make(chan string, 1)}
 	options.Ask = d.asker.Ask
 	session, err := open(options)
 	m, finish := newModel(Config{Session: session, NotFound: err, Asker: d.asker, Look: testLook(), ReadOnly: options.ReadOnly})
+	m.clipboard.send = func(text string) { d.copied <- text }
 	t.Cleanup(func() {
 		close(d.ended)
 		for _, run := range finish().Unfinished {

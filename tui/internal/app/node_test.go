@@ -46,7 +46,7 @@ func TestLogsOfMarkedNodes(t *testing.T) {
 	d := startDemo(t, fast)
 	d.press("j", "enter", " ", "j", " ", "l")
 	d.await("prod › logs", "following", "prod-master-02 |")
-	d.press("/", "master-01", "enter")
+	d.press("&", "master-01", "enter")
 	d.await("prod-master-01 |")
 	d.expectNo("prod-master-02 |")
 	d.press("esc", "esc")

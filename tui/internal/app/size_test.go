@@ -52,7 +52,7 @@ func wander(d *driver, random *rand.Rand, keys []string) {
 }
 
 func TestNoScreenExceedsTheTerminal(t *testing.T) {
-	keys := strings.Fields("a a U S C c r m n p o R D K t l e V L w v x y d P W f z F 1 2 2 3 3 4 4 5 j k G g / ? ! 節 tab enter enter enter esc esc pgdown ctrl+r")
+	keys := strings.Fields("a a U S C c r m n p o R D K t l e V L w v x y d P W f z F 1 2 2 3 3 4 4 5 j k G g / & : ctrl+@ ? ! 節 tab enter enter enter esc esc pgdown ctrl+r")
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			d := startDemo(t, fast)

@@ -38,7 +38,7 @@ func (m *model) draw(banner string) string {
 	return strings.Join(slices.Concat(
 		[]string{m.header.view(m.look, banner, m.top().Info(), m.tracker.Active(), cmp.Or(m.clipboard.notice, m.reloader.notice), m.width)},
 		body,
-		[]string{widget.HelpBar(m.look, m.front().Keys(), []key.Binding{keys.palette, keys.help, keys.quit}, m.width)},
+		[]string{widget.HelpBar(m.look, append(m.front().Keys(), keys.copy), []key.Binding{keys.palette, keys.help, keys.quit}, m.width)},
 	), "\n")
 }
 

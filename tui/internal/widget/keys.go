@@ -1,6 +1,7 @@
 package widget
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
@@ -25,7 +26,7 @@ func When(condition bool, binding key.Binding) key.Binding {
 	return binding
 }
 
-// HelpBar lists as many enabled bindings as fit, and always those in last.
+// HelpBar lists as many enabled bindings as fit, and always those in last. The keys that move come after the others.
 func HelpBar(look Look, bindings, last []key.Binding, width int) string {
 	entry := func(b key.Binding) string {
 		if !b.Enabled() {
@@ -37,7 +38,11 @@ func HelpBar(look Look, bindings, last []key.Binding, width int) string {
 	for _, binding := range last {
 		end += entry(binding)
 	}
-	for _, binding := range bindings {
+	moves := func(b key.Binding) bool {
+		return slices.ContainsFunc(NewMotion().Keys(), func(move key.Binding) bool { return move.Help() == b.Help() })
+	}
+	others := slices.DeleteFunc(slices.Clone(bindings), moves)
+	for _, binding := range append(others, slices.DeleteFunc(slices.Clone(bindings), func(b key.Binding) bool { return !moves(b) })...) {
 		if Width(bar+entry(binding)+end) > width {
 			break
 		}

@@ -44,13 +44,15 @@ func (r *Reader) Keys(own ...key.Binding) []key.Binding {
 	if r.typing {
 		return []key.Binding{keys.keep, keys.clear}
 	}
+	leaves := func(binding key.Binding) bool { return slices.Contains(binding.Keys(), "esc") }
 	own = slices.Clone(own)
 	for i := range own {
-		if r.Searching() && slices.Contains(own[i].Keys(), "esc") {
+		if r.Searching() && leaves(own[i]) {
 			own[i].SetEnabled(false)
 		}
 	}
-	return slices.Concat([]key.Binding{keys.next, keys.previous, keys.keep, keys.clear}, own, []key.Binding{keys.open}, r.Pager.Keys())
+	own = slices.Insert(own, slices.IndexFunc(own, leaves)+1, keys.open)
+	return slices.Concat([]key.Binding{keys.next, keys.previous, keys.keep, keys.clear}, own, r.Pager.Keys())
 }
 
 // Typing reports whether letters are text.

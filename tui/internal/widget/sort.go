@@ -65,7 +65,7 @@ func (t *Table) heading(look Look, header []string) []string {
 		return header
 	}
 	up, down := "↑", "↓"
-	if look.Glyphs.Vertical == "|" {
+	if look.ASCII {
 		up, down = "^", "v"
 	}
 	if header = slices.Clone(header); t.order.reversed {

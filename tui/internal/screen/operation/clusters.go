@@ -10,12 +10,14 @@ import (
 	"github.com/k3deck/k3deck/ops"
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/dialog"
+	"github.com/k3deck/k3deck/tui/internal/screen/guide"
 	"github.com/k3deck/k3deck/tui/internal/screen/kubeconfig"
 	"github.com/k3deck/k3deck/tui/internal/screen/plan"
 )
 
 func onClusters() []Operation {
 	return []Operation{
+		{Name: "init", About: "a new cluster, or more nodes", Action: guide.Key().Help().Desc},
 		{Name: "status", About: "every node's state", Tab: "Nodes"},
 		{Name: "plan", About: "see what apply would change", Action: "apply", Form: apply},
 		{Name: "apply", About: "with only some stages, or a proof", Action: "apply", Form: apply},
@@ -36,7 +38,7 @@ func onClusters() []Operation {
 
 func apply(t Target) *dialog.Form {
 	r := ops.ApplyRequest{Cluster: t.Cluster}
-	stages := []string{"prepare", "k3s", "cilium", "helm", "awx", "flux"}
+	stages := ops.Stages()
 	only := checked(list("--only", &r.Only, "Change only these stages: "+strings.Join(stages, ", ")+"."), func(string) error {
 		if i := slices.IndexFunc(r.Only, func(stage string) bool { return !slices.Contains(stages, stage) }); i >= 0 {
 			return fmt.Errorf("%q is no stage; use %s", r.Only[i], strings.Join(stages, ", "))
