@@ -67,6 +67,9 @@ type Session struct {
 	login *kube.Login
 	// vaultPasswordGiven says that the caller has a password at hand, and nobody need be asked.
 	vaultPasswordGiven bool
+	// vaultAnswered says that the operator has typed it.
+	vaultAnswered atomic.Bool
+	planTurns     planTurns
 	// workDir is where the paths in requests start. "" is the current folder.
 	workDir string
 	// demoDir holds all files of a simulated fleet. It is empty for a real one.
@@ -119,7 +122,7 @@ func OpenHistory() (*Session, error) {
 func newSession(options Options, stateDir string) *Session {
 	s := &Session{options: options, workDir: options.Inventory.Dir, journals: run.Journals{Dir: filepath.Join(stateDir, "runs")}, secrets: &secret.Masker{}, close: func() {}}
 	s.secrets.Add(options.BecomePassword)
-	s.edges.Secrets = s.secrets
+	s.edges.Secrets, s.planTurns = s.secrets, newPlanTurns()
 	s.fleet.Store(&inventory.Fleet{})
 
 	s.options.Inventory.OnSecret = func(text string) {
@@ -130,7 +133,9 @@ func newSession(options Options, stateDir string) *Session {
 	ask := options.Inventory.AskVaultPassword
 	if s.vaultPasswordGiven = ask != nil; ask == nil && options.Ask != nil {
 		ask = func() (string, error) {
-			return options.Ask(context.Background(), report.Question{ID: "vault-password", Text: "Vault password", Secret: true})
+			password, err := options.Ask(context.Background(), report.Question{ID: "vault-password", Text: "Vault password", Secret: true})
+			s.vaultAnswered.Store(password != "")
+			return password, err
 		}
 	}
 	if ask != nil {

@@ -1,6 +1,6 @@
 package report
 
-// Health is the verdict on a part of Cilium.
+// Health is the verdict on a part of Cilium, or of a Check.
 type Health string
 
 // The verdicts.
@@ -10,7 +10,7 @@ const (
 	HealthError   Health = "error"
 	// HealthDisabled is an optional part that is not installed.
 	HealthDisabled Health = "disabled"
-	// HealthAsking is an agent that has not answered yet.
+	// HealthAsking is an agent or a check that has not answered yet.
 	HealthAsking Health = "asking"
 )
 

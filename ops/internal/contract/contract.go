@@ -17,6 +17,7 @@ import (
 	"github.com/k3deck/k3deck/ops/internal/node"
 	"github.com/k3deck/k3deck/ops/internal/remote"
 	"github.com/k3deck/k3deck/ops/internal/run"
+	"github.com/k3deck/k3deck/ops/report"
 )
 
 const (
@@ -157,6 +158,13 @@ func (c checker) commands(t *testing.T) {
 	address := observed.Addresses[0]
 	if link := fmt.Sprint(facts[address.Link]); facts["hostname"] != observed.Hostname || !strings.Contains(link, "ipv4:map[address:"+address.Prefix.Addr().String()+" netmask:255.255.255.0") {
 		t.Errorf("the facts are %v", facts)
+	}
+
+	cpu, memory, disk := node.ParseUsage(c.do(t, node.UsageCall()))
+	for name, use := range map[string]report.Usage{"CPU": cpu, "memory": memory, "disk": disk} {
+		if use.Used == nil || use.Total == nil || *use.Used < 0 || *use.Used > *use.Total || *use.Total == 0 {
+			t.Errorf("the use of %s is unknown, or out of bounds", name)
+		}
 	}
 }
 

@@ -188,6 +188,9 @@ func (c *cluster) serve(in *apiCall) (any, error) {
 	if parts := proxyPattern.FindStringSubmatch(in.URL.Path); parts != nil {
 		return c.proxy(in, parts)
 	}
+	if parts := summaryPattern.FindStringSubmatch(in.URL.Path); parts != nil {
+		return c.summary(parts[1])
+	}
 	if !c.route(in, path) {
 		if answer := c.describe(path, in.server.version(in.server.k3s.command.binary)); answer != nil && in.Method == http.MethodGet {
 			return answer, nil

@@ -121,6 +121,7 @@ func (h *Host) register() {
 			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffect(effect)})
 		}
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "container runtime network not ready"}}
+		node.Status.Conditions = append(node.Status.Conditions, noPressure()...)
 		if cmd.role == "server" {
 			node.Labels["node-role.kubernetes.io/control-plane"] = "true"
 		}
@@ -135,6 +136,7 @@ func (h *Host) register() {
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.address}}
 	h.describeHardware(node)
 	c.put(nodesResource, node)
+	c.recordNodeEvent(node.Name, "Starting", "Starting kubelet.")
 	if cmd.role == "server" {
 		c.deployPackaged(cmd)
 	}
@@ -142,11 +144,9 @@ func (h *Host) register() {
 }
 
 func (h *Host) describeHardware(node *corev1.Node) {
-	var kiB int64
-	_, _ = fmt.Sscanf(h.files["/proc/meminfo"], "MemTotal: %d", &kiB) // none if a test has spoilt the file
 	status := &node.Status
 	status.NodeInfo.OperatingSystem, status.NodeInfo.Architecture = "linux", machines[h.hardware.Machine]
-	status.Capacity = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse(fmt.Sprint(kiB, "Ki"))}
+	status.Capacity = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(fmt.Sprint(cores)), corev1.ResourceMemory: resource.MustParse(fmt.Sprint(h.memoryKiB(), "Ki"))}
 	status.Allocatable = status.Capacity
 }
 
@@ -165,7 +165,7 @@ func (h *Host) reportNode() {
 	if c == nil || c.node(h.k3s.node) == nil {
 		return
 	}
-	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Message: "kubelet is posting ready status"}
 	if h.down || h.k3s.state != "active" {
 		ready.Status, ready.Message = corev1.ConditionUnknown, "Kubelet stopped posting node status."
 	} else if !c.network && !h.k3s.hasCNI {
@@ -173,6 +173,14 @@ func (h *Host) reportNode() {
 	}
 	node := c.node(h.k3s.node)
 	ready.LastHeartbeatTime = nextHeartbeat(node.Status.Conditions[0].LastHeartbeatTime.Time)
+	if ready.LastTransitionTime = node.Status.Conditions[0].LastTransitionTime; ready.Status != node.Status.Conditions[0].Status {
+		ready.LastTransitionTime = metav1.Now()
+		reason := "NodeNotReady"
+		if ready.Status == corev1.ConditionTrue {
+			reason = "NodeReady"
+		}
+		c.recordNodeEvent(node.Name, reason, "Node "+node.Name+" status is now: "+reason)
+	}
 	node.Status.Conditions[0] = ready
 	c.put(nodesResource, node)
 	c.reconcile()

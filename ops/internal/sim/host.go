@@ -175,6 +175,7 @@ var scripts = map[string]script{
 	"node-observe":    {(*Host).observeNode, 100 * time.Millisecond},
 	"node-prepare":    {(*Host).prepare, 300 * time.Millisecond},
 	"node-facts":      {(*Host).facts, 50 * time.Millisecond},
+	"node-usage":      {(*Host).usage, time.Second},
 	"node-exec":       {(*Host).exec, 300 * time.Millisecond},
 	"k3s-logs":        {(*Host).logs, 50 * time.Millisecond},
 	"node-reboot":     {(*Host).reboot, 50 * time.Millisecond},

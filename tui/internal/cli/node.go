@@ -15,7 +15,7 @@ import (
 // nodeCommand has the verbs that take [CLUSTER] PATTERN.
 func (c *cli) nodeCommand() *cobra.Command {
 	return group("node", "Work on the nodes that match a pattern",
-		append(c.maintenanceCommands(), c.execCommand(), c.logsCommand(), c.shellCommand())...)
+		append(c.maintenanceCommands(), c.apiOnly(c.nodeShowCommand()), c.execCommand(), c.logsCommand(), c.shellCommand())...)
 }
 
 // nodeArgs reads [CLUSTER] PATTERN into a request's fields.

@@ -52,7 +52,7 @@ and every start begins with a fresh fleet.`,
 // commands is built twice: for real clusters, and below demo.
 func (c *cli) commands() []*cobra.Command {
 	return []*cobra.Command{
-		c.initCommand(), c.apiOnly(c.statusCommand()), c.planCommand(), c.applyCommand(), c.upgradeCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
+		c.initCommand(), c.apiOnly(c.overviewCommand()), c.apiOnly(c.statusCommand()), c.planCommand(), c.applyCommand(), c.upgradeCommand(), c.destroyCommand(), c.kubeconfigCommand(), c.tunnelCommand(),
 		group("runs", "Look at past runs, or join one", c.runsListCommand(), c.runsShowCommand(), c.runsAttachCommand()),
 		c.nodeCommand(), c.snapshotCommand(), c.certsCommand(), c.ciliumCommand(), c.helmCommand(), c.awxCommand(), c.fluxCommand(), c.apiOnly(c.sealCommand()),
 		group("inventory", "Look at the inventory",

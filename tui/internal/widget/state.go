@@ -57,6 +57,11 @@ func (l Look) NodeState(node report.NodeStatus) string {
 
 // Health tells the verdict on a part of Cilium by glyph, word and colour.
 func (l Look) Health(health report.Health) string {
+	glyph, style := l.healthSign(health)
+	return style(glyph + " " + string(health))
+}
+
+func (l Look) healthSign(health report.Health) (string, Style) {
 	glyph, style := l.Glyphs.Pending, l.Muted
 	switch health {
 	case report.HealthOK:
@@ -68,7 +73,7 @@ func (l Look) Health(health report.Health) string {
 	case report.HealthAsking:
 		glyph = l.Glyphs.Waiting
 	}
-	return style(glyph + " " + string(health))
+	return glyph, style
 }
 
 // ReleaseState tells the state of a Helm release by glyph, word and colour.

@@ -3,7 +3,6 @@ package home
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
@@ -25,8 +24,10 @@ type addonsTab struct {
 }
 
 func newAddonsTab(env screen.Env, tracker *live.Tracker) *addonsTab {
-	return &addonsTab{feed: feed[report.Releases]{env: env, follow: env.Session.WatchReleases}, tracker: tracker,
-		flux: &fluxPart{feed: feed[report.Flux]{env: env, follow: env.Session.WatchFlux}, tracker: tracker},
+	releasesDown := func(releases report.Releases) []report.Finding { return ifAPIDown(releases.Findings) }
+	fluxDown := func(flux report.Flux) []report.Finding { return ifAPIDown(flux.Findings) }
+	return &addonsTab{feed: feed[report.Releases]{env: env, follow: env.Session.WatchReleases, down: releasesDown}, tracker: tracker,
+		flux: &fluxPart{feed: feed[report.Flux]{env: env, follow: env.Session.WatchFlux, down: fluxDown}, tracker: tracker},
 		list: widget.Table{Header: []string{"RELEASE", "STATE", "CHART", "VERSION", "REV", "MANAGER", "ERROR"}}}
 }
 
@@ -43,8 +44,15 @@ func (t *addonsTab) show(c *cluster) tea.Cmd {
 }
 
 func (t *addonsTab) hide() {
-	t.Stop()
-	t.flux.Stop()
+	t.feed.hide()
+	t.flux.hide()
+}
+
+func (t *addonsTab) outage(*cluster) outage {
+	if t.lost.since.IsZero() {
+		return t.flux.lost
+	}
+	return t.lost
 }
 
 func (t *addonsTab) rows(*cluster) []widget.Row {
@@ -98,8 +106,7 @@ func (t *addonsTab) troubles(width int) []string {
 
 // apiAnswers counts a refusal too: who may not read Helm's Secrets may yet see Flux.
 func (t *addonsTab) apiAnswers() bool {
-	refused := slices.ContainsFunc(t.Value.Findings, func(f report.Finding) bool { return strings.Contains(f.Message, " is forbidden: ") })
-	return t.Err == nil && (refused || !apiDown(t.Value.Findings))
+	return t.Err == nil && ifAPIDown(t.Value.Findings) == nil
 }
 
 type addonsKeys struct{ details, rollBack, seal key.Binding }
@@ -121,7 +128,10 @@ func (t *addonsTab) keys(c *cluster) []key.Binding {
 func (t *addonsTab) update(c *cluster, msg tea.Msg) screen.Next {
 	press, ok := msg.(tea.KeyMsg)
 	if !ok {
-		if next := t.Update(msg); next != nil {
+		if next := t.Update(msg); next != nil && !t.lost.since.IsZero() {
+			t.flux.hide() // its rows stay, as the releases do
+			return screen.Next{Cmd: next}
+		} else if next != nil {
 			return screen.Next{Cmd: tea.Batch(next, t.flux.keepUp(c, t.apiAnswers()))}
 		}
 		return screen.Next{Cmd: t.flux.Update(msg)}

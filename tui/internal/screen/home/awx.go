@@ -28,7 +28,13 @@ type awxTab struct {
 }
 
 func newAWXTab(env screen.Env, tracker *live.Tracker) *awxTab {
-	return &awxTab{feed: feed[report.AWX]{env: env, follow: env.Session.WatchAWX}, tracker: tracker, list: widget.Table{Essential: 3}}
+	down := func(check report.AWX) []report.Finding {
+		if len(check.Images) > 0 { // the inventory's, which need no API
+			return nil
+		}
+		return ifAPIDown(check.Findings)
+	}
+	return &awxTab{feed: feed[report.AWX]{env: env, follow: env.Session.WatchAWX, down: down}, tracker: tracker, list: widget.Table{Essential: 3}}
 }
 
 func (t *awxTab) name() string         { return "AWX" }

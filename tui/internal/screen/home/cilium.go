@@ -24,7 +24,8 @@ type ciliumTab struct {
 }
 
 func newCiliumTab(env screen.Env, tracker *live.Tracker) *ciliumTab {
-	return &ciliumTab{feed: feed[report.Cilium]{env: env, follow: env.Session.WatchCilium}, tracker: tracker}
+	down := func(status report.Cilium) []report.Finding { return ifAPIDown(status.Findings) }
+	return &ciliumTab{feed: feed[report.Cilium]{env: env, follow: env.Session.WatchCilium, down: down}, tracker: tracker}
 }
 
 func (t *ciliumTab) name() string         { return "Cilium" }

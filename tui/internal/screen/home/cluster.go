@@ -19,10 +19,13 @@ type cluster struct {
 	watcher screen.Watcher[report.Status]
 	marks   map[string]bool
 	tunnel  *tunnel
+	// seen is by host, and lost is for a cluster that has none.
+	seen map[string]sighting
+	lost outage
 }
 
 func newCluster(from report.Cluster) *cluster {
-	c := &cluster{Cluster: from, marks: map[string]bool{}}
+	c := &cluster{Cluster: from, marks: map[string]bool{}, seen: map[string]sighting{}}
 	for _, node := range from.Nodes {
 		c.status.Nodes = append(c.status.Nodes, report.NodeStatus{Name: node.Name, Role: node.Role, Address: node.Address, State: widget.Connecting})
 	}
@@ -43,7 +46,7 @@ func (c *cluster) update(msg tea.Msg) tea.Cmd {
 	if next == nil {
 		return nil
 	}
-	c.status = c.watcher.Value
+	c.take(c.watcher.Value)
 	if err := c.watcher.Err; err != nil {
 		c.status.Findings = []report.Finding{{Severity: report.Error, Message: err.Error(), Fix: "press ctrl+r to try again"}}
 	}

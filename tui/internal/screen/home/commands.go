@@ -23,9 +23,7 @@ func (m *Model) Commands() []screen.Command {
 	}
 	for _, c := range m.clusters {
 		add(c.Name, "go to this cluster", "", func() screen.Next {
-			m.list.Filter = widget.Filter{}
-			m.fillList()
-			m.list.Select(c.Name)
+			m.selectCluster(c.Name)
 			return screen.Next{}
 		})
 	}

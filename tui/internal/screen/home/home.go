@@ -15,6 +15,7 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/screen/guide"
 	"github.com/k3deck/k3deck/tui/internal/screen/kubeconfig"
 	"github.com/k3deck/k3deck/tui/internal/screen/lint"
+	"github.com/k3deck/k3deck/tui/internal/screen/overview"
 	"github.com/k3deck/k3deck/tui/internal/screen/page"
 	"github.com/k3deck/k3deck/tui/internal/screen/plan"
 	"github.com/k3deck/k3deck/tui/internal/screen/snapshots"
@@ -37,6 +38,7 @@ type Model struct {
 	sight   sight
 	// reloadErr is why the inventory in use is older than its files.
 	reloadErr error
+	ages      screen.Ages
 }
 
 // New builds the screen from the inventory alone.
@@ -74,6 +76,12 @@ func (m *Model) find(name string) *cluster {
 		return m.clusters[i]
 	}
 	return nil
+}
+
+func (m *Model) selectCluster(name string) {
+	m.list.Filter = widget.Filter{}
+	m.fillList()
+	m.list.Select(name)
 }
 
 // selected is nil when the filter leaves no cluster.
@@ -144,7 +152,7 @@ func (m *Model) Keys() []key.Binding {
 		return filter.Keys()
 	}
 	k := m.keys()
-	return slices.Concat([]key.Binding{k.viewRun, k.apply, k.upgrade, k.open}, m.tabKeys(), []key.Binding{k.kubeconfig, k.tunnel, k.closeTunnel},
+	return slices.Concat([]key.Binding{k.viewRun, k.apply, k.upgrade, k.open}, m.tabKeys(), []key.Binding{overview.Key(), k.kubeconfig, k.tunnel, k.closeTunnel},
 		filter.Keys(), []key.Binding{k.snapshots, k.certificates, k.lint, guide.Key(), k.destroy, k.switchPane, k.refresh, k.tabs, k.back}, m.focused().Keys())
 }
 
@@ -152,7 +160,7 @@ func (m *Model) Update(msg tea.Msg) screen.Next {
 	next := m.update(msg)
 	// The filter may have moved the selection, which decides what the tab shows.
 	m.fillList()
-	next.Cmd = tea.Batch(next.Cmd, m.syncSight())
+	next.Cmd = tea.Batch(next.Cmd, m.syncSight(), m.ages.Update(msg, m.showsAnAge()))
 	m.fillTab()
 	return next
 }
@@ -164,6 +172,9 @@ func (m *Model) update(msg tea.Msg) screen.Next {
 	case screen.FrontMsg:
 		_, details := msg.Screen.(interface{ showsTab() })
 		m.covered = msg.Screen != m && !details
+	case overview.GoMsg:
+		m.selectCluster(msg.Cluster)
+		return m.goTo(msg.Tab, key.Binding{})
 	case commandMsg:
 		return msg()
 	case tunnelMsg:
@@ -219,6 +230,8 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 		return screen.Next{Open: kubeconfig.New(m.env, c.Name)}
 	case key.Matches(msg, guide.Key()):
 		return screen.Next{Open: guide.New(m.env, m.tracker)}
+	case key.Matches(msg, overview.Key()):
+		return screen.Next{Open: overview.New(m.env, m.tracker)}
 	case key.Matches(msg, keys.lint):
 		return screen.Next{Open: lint.New(m.env)}
 	case key.Matches(msg, keys.tunnel):

@@ -12,6 +12,7 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/live"
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/logs"
+	nodeview "github.com/k3deck/k3deck/tui/internal/screen/node"
 	"github.com/k3deck/k3deck/tui/internal/screen/page"
 	"github.com/k3deck/k3deck/tui/internal/screen/shell"
 	"github.com/k3deck/k3deck/tui/internal/screen/variables"
@@ -34,11 +35,14 @@ func (t *nodesTab) name() string          { return "Nodes" }
 func (t *nodesTab) table() *widget.Table  { return &t.nodes }
 func (t *nodesTab) show(*cluster) tea.Cmd { return nil }
 
+func (t *nodesTab) outage(c *cluster) outage { return c.lost }
+
 func (t *nodesTab) rows(c *cluster) []widget.Row {
-	var rows []widget.Row
+	rows := make([]widget.Row, 0, len(c.status.Nodes))
 	for _, node := range c.status.Nodes {
+		version, note := c.recall(node)
 		rows = append(rows, widget.Row{Key: node.Name, Marked: c.marks[node.Name], Cells: []string{
-			node.Name, t.look.NodeState(node), node.Role, node.Version, node.Address, widget.NodeNote(node),
+			node.Name, t.look.NodeState(node), node.Role, version, node.Address, note,
 		}})
 	}
 	return rows
@@ -54,7 +58,7 @@ func (t *nodesTab) empty(c *cluster, width int) []string {
 	if report.Blocked(c.status.Findings) {
 		return widget.Hang("", "The nodes cannot be listed; the box below says why.", t.look.Muted, width)
 	}
-	return []string{t.look.Muted("No nodes to show.")}
+	return widget.Hang("", "The API lists no Node that this user may see. The other tabs still work.", t.look.Muted, width)
 }
 
 func (t *nodesTab) detail(c *cluster, width int) []string {
@@ -63,12 +67,16 @@ func (t *nodesTab) detail(c *cluster, width int) []string {
 		return nil
 	}
 	look, node := t.look, c.status.Nodes[i]
-	lines := []string{look.Join(look.Strong(node.Name), look.NodeState(node), node.Address, node.Version)}
+	version, note := c.recall(node)
+	lines := []string{look.Join(look.Strong(node.Name), look.NodeState(node), node.Address, version)}
 	if node.NodeName != "" && node.NodeName != node.Name {
 		lines = append(lines, look.Muted("Kubernetes knows it as ")+node.NodeName)
 	}
-	if note := widget.NodeNote(node); note != "" {
+	if note != "" {
 		lines = append(lines, widget.Wrap(note, width)...)
+	}
+	if !c.lost.since.IsZero() { // the outage has the findings
+		return lines
 	}
 	return append(lines, widget.Findings(look, c.status.Findings, nil, width)...)
 }
@@ -91,7 +99,7 @@ func (t *nodesTab) keyMap(c *cluster) nodeKeys {
 		mark:       widget.When(listed, widget.Bind("mark", " ")),
 		markRange:  widget.When(listed, widget.Bind("mark a range", "ctrl+@")),
 		clearMarks: widget.When(len(c.marks) > 0, widget.Bind("clear marks", `ctrl+\`)),
-		details:    widget.When(t.nodes.Selected() != "" || c.Error != "", widget.Bind("details", "enter")),
+		details:    widget.When(t.nodes.Selected() != "" || c.Error != "", widget.Bind("details", "d", "enter")),
 		logs:       widget.When(some, widget.Bind("logs", "l")),
 		shell:      widget.When(listed && c.Error == "", widget.Bind("shell", "s")),
 		exec:       widget.When(some && idle, widget.Bind("exec", "e")),
@@ -109,7 +117,7 @@ func (t *nodesTab) targets(c *cluster) []string {
 
 func (t *nodesTab) keys(c *cluster) []key.Binding {
 	keys := t.keyMap(c)
-	return []key.Binding{keys.mark, keys.logs, keys.drain, keys.menu, keys.shell, keys.exec, keys.cordon, keys.uncordon, keys.variables, keys.markRange, keys.clearMarks, keys.details}
+	return []key.Binding{keys.mark, keys.details, keys.logs, keys.drain, keys.menu, keys.shell, keys.exec, keys.cordon, keys.uncordon, keys.variables, keys.markRange, keys.clearMarks}
 }
 
 func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
@@ -149,7 +157,7 @@ func (t *nodesTab) update(c *cluster, msg tea.Msg) screen.Next {
 	case c.Error != "":
 		return screen.Next{Open: page.New(t.look, c.Name, "details", page.Error(t.look, errors.New(c.Error)))}
 	default:
-		return screen.Next{Open: page.New(t.look, c.Name, "details", func(width int) []string { return t.detail(c, width) })}
+		return screen.Next{Open: nodeview.New(t.env, t.tracker, c.Name, name)}
 	}
 	return screen.Next{}
 }

@@ -20,7 +20,7 @@ func (m *Model) reload(msg screen.ReloadedMsg) tea.Cmd {
 	for _, from := range msg.Clusters {
 		c := newCluster(from)
 		if old := m.find(from.Name); old != nil {
-			c.marks, c.tunnel, old.tunnel = old.marks, old.tunnel, nil
+			c.marks, c.seen, c.tunnel, old.tunnel = old.marks, old.seen, old.tunnel, nil
 			maps.DeleteFunc(c.marks, func(name string, _ bool) bool { return !c.lists(name) })
 		}
 		clusters = append(clusters, c)

@@ -70,9 +70,9 @@ func (t *runsTab) empty(c *cluster, width int) []string {
 	case t.history.load == 0:
 		return []string{t.env.Look.Muted("Reading the history.")}
 	case t.history.err != nil:
-		return page.Error(t.env.Look, t.history.err)(width)
+		return widget.Paragraphs(page.Error(t.env.Look, t.history.err)(width), []string{t.env.Look.Muted("Press ctrl+r to try again.")})
 	}
-	return widget.Hang("", "No run of "+c.Name+" is recorded yet.", t.env.Look.Muted, width)
+	return widget.Hang("", "No run of "+c.Name+" is recorded yet. Press a to see what apply would do.", t.env.Look.Muted, width)
 }
 
 func (t *runsTab) detail(_ *cluster, width int) []string {

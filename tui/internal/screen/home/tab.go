@@ -1,9 +1,12 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
@@ -31,6 +34,8 @@ type tab interface {
 	detail(c *cluster, width int) []string
 	// troubles says what is wrong, while no row is selected.
 	troubles(width int) []string
+	// outage says since when the rows are stale, if they are.
+	outage(*cluster) outage
 	// keys take the place of the cluster's keys of the same name.
 	keys(*cluster) []key.Binding
 	// update gets the keys that match its own, and every other message. With those, c may be nil.
@@ -40,9 +45,10 @@ type tab interface {
 // plainTab is embedded by a tab that has only its table.
 type plainTab struct{}
 
-func (plainTab) hide()                 {}
-func (plainTab) summary(int) []string  { return nil }
-func (plainTab) troubles(int) []string { return nil }
+func (plainTab) hide()                  {}
+func (plainTab) summary(int) []string   { return nil }
+func (plainTab) troubles(int) []string  { return nil }
+func (plainTab) outage(*cluster) outage { return outage{} }
 
 // sight is a tab and the cluster that it shows. The zero value is nothing in sight.
 type sight struct {
@@ -89,12 +95,15 @@ type feed[T any] struct {
 	follow func(ctx context.Context, cluster string, update func(T)) error
 	// about is the cluster that the value is about.
 	about string
+	// down returns the findings of a value that tells of an outage, and of nothing else.
+	down func(T) []report.Finding
+	memory
 }
 
 func (f *feed[T]) show(c *cluster) tea.Cmd {
 	f.Stop()
 	if c.Name != f.about || c.Error != "" || f.Err != nil {
-		f.Watcher, f.about = screen.Watcher[T]{}, c.Name
+		f.Watcher, f.memory, f.about = screen.Watcher[T]{}, memory{}, c.Name
 	}
 	if c.Error != "" {
 		return nil
@@ -102,16 +111,23 @@ func (f *feed[T]) show(c *cluster) tea.Cmd {
 	return f.Start(f.env.Ctx, c.Name, f.follow)
 }
 
-func (f *feed[T]) hide() { f.Stop() }
+func (f *feed[T]) hide() {
+	f.Stop()
+	f.left = cmp.Or(f.left, time.Now())
+}
 
 // forget also drops the last value.
 func (f *feed[T]) forget() {
 	f.Stop()
-	f.Watcher = screen.Watcher[T]{}
+	f.Watcher, f.memory = screen.Watcher[T]{}, memory{}
 }
 
 func apiDown(findings []report.Finding) bool {
 	return slices.ContainsFunc(findings, func(finding report.Finding) bool { return finding.ID == "api" })
+}
+
+func refused(findings []report.Finding) bool {
+	return slices.ContainsFunc(findings, func(f report.Finding) bool { return strings.Contains(f.Message, " is forbidden: ") })
 }
 
 // obstacle says why there is nothing to show yet, or is nil once the API has answered.

@@ -13,6 +13,9 @@ import (
 // listChrome is what a row of the cluster list needs besides the name.
 const listChrome = widget.BoxColumns + len("> ") + len("  x broken")
 
+// mostTroubles is more than the box has room for, and spares a frame the wrapping of a thousand notes.
+const mostTroubles = 30
+
 func (m *Model) fillList() {
 	var rows []widget.Row
 	for _, c := range m.clusters {
@@ -76,21 +79,22 @@ func (m *Model) tabTitles() string {
 
 func (m *Model) tabLines(c *cluster, width, height int) (lines []string, footer string) {
 	look, table := m.env.Look, m.tab.table()
+	stale := look.Stale(m.tab.outage(c).since)
 	if table.Selected() == "" && !table.Filter.Active() {
-		return look.Head(m.tab.empty(c, width), height), ""
+		return look.Head(m.tab.empty(c, width), height), stale
 	}
 	lines = look.Head(m.tab.summary(width), height/2)
 	lines = append(lines, table.View(look, m.inTab, width, height-len(lines))...)
 	if len(c.marks) > 0 {
 		footer = look.Warning(fmt.Sprintf("%d marked", len(c.marks)))
 	}
-	return lines, look.Join(footer, table.Footer(look))
+	return lines, look.Join(stale, footer, table.Footer(look))
 }
 
 // details is what is going on in the cluster, then the selected row or what is wrong.
 func (m *Model) details(c *cluster, width int) []string {
 	look := m.env.Look
-	lines := c.tunnel.lines(look, width)
+	lines := append(m.tab.outage(c).lines(look, width), c.tunnel.lines(look, width)...)
 	if m.reloadErr != nil {
 		lines = append(lines, page.Error(look, fmt.Errorf("the inventory in use is older than its files: %w", m.reloadErr))(width)...)
 	}
@@ -115,17 +119,29 @@ func (c *cluster) troubles(look widget.Look, width int) []string {
 	if c.Error != "" {
 		return widget.Wrap("This cluster's inventory cannot be read. Mend it, and k3deck reads it again; the other clusters work as usual.", width)
 	}
-	lines := widget.Findings(look, c.status.Findings, nil, width)
+	if !c.lost.since.IsZero() {
+		return nil // the outage has the findings
+	}
+	lines, sick := widget.Findings(look, c.status.Findings, nil, width), 0
 	for _, node := range c.status.Nodes {
-		if note := widget.NodeNote(node); note != "" && node.Service != report.ServiceNotInstalled {
+		if widget.NodeNote(node) == "" || node.Service == report.ServiceNotInstalled {
+			continue
+		}
+		if sick++; sick <= mostTroubles {
+			_, note := c.recall(node)
 			lines = append(lines, widget.Hang(look.NodeState(node)+" ", node.Name+": "+note, widget.Plain, width)...)
 		}
+	}
+	if sick > mostTroubles {
+		lines = slices.Insert(lines, 0, look.Warning(fmt.Sprintf("%s %d nodes are in trouble.", look.Glyphs.Warning, sick))+" Press enter to go through them.")
 	}
 	switch bare := c.bareNodes(); {
 	case bare > 0:
 		lines = append(lines, widget.Wrap("k3s is not installed on "+widget.Count(bare, "node")+". Press a to see the plan; nothing changes until you confirm it.", width)...)
 	case c.status.Healthy() && c.size() > 0:
-		lines = append(lines, look.Good(look.Glyphs.Healthy)+" Every node is Ready.")
+		lines = append(lines, look.Good(look.Glyphs.Healthy)+" Every node is Ready. Press O to check the whole fleet.")
+	case len(lines) == 0 && slices.ContainsFunc(c.status.Nodes, func(n report.NodeStatus) bool { return n.State == widget.Connecting }):
+		lines = append(lines, look.Muted(look.Glyphs.Waiting+" Asking the hosts and the API. The keys work meanwhile."))
 	}
 	return lines
 }
