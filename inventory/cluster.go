@@ -61,6 +61,12 @@ type Node struct {
 	isImplied bool // a server only because it comes first
 }
 
+// HasName reports whether a host or a group of the cluster's inventory has that name, in any letter case.
+func (c *Cluster) HasName(name string) bool {
+	return c.inventory != nil && (slices.ContainsFunc(c.inventory.Hosts, func(h *ansible.Host) bool { return strings.EqualFold(h.Name, name) }) ||
+		slices.ContainsFunc(c.inventory.Groups, func(g *ansible.Group) bool { return strings.EqualFold(g.Name, name) }))
+}
+
 // File is the absolute path of the file that first names the node, as inventory_file is.
 func (n *Node) File() string { return n.host.File() }
 

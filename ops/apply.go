@@ -47,6 +47,9 @@ type ApplyRequest struct {
 	RecordImages bool
 	// Prove ends the run by starting a pod, and removing it again.
 	Prove bool
+
+	// foundRunning names the nodes that init has described as they are.
+	foundRunning []string
 }
 
 // Choose makes one of the choices that a finding offered. Plan again afterwards.
@@ -97,6 +100,7 @@ func (s *Session) PlanApply(ctx context.Context, request ApplyRequest) (*Plan, e
 	if request.runs(k3s.Stage) {
 		d.phases = append(d.phases, cluster.PlanApply(ctx, t.source, options, &d.findings)...)
 	}
+	d.keepRunning(request.foundRunning, s.commandLine("plan", t.Name))
 	at := s.k3sSite(t, cluster, request.runs(k3s.Stage))
 	if s.planAddOns(ctx, &d, at, wanted, request); request.Prove {
 		d.phases = append(d.phases, at.proof())

@@ -88,6 +88,8 @@ func (s *Session) CheckAnswers(answers report.InitAnswers) map[string]string {
 	if s.clusterNamed(answers.Cluster) == nil {
 		if problem := project.NameProblem(answers.Cluster); problem != "" && answers.Cluster != "" {
 			problems["cluster"] = problem
+		} else if answers.Cluster != "" && slices.ContainsFunc([]string{"", "_servers", "_agents"}, func(end string) bool { return s.hasName(answers.Cluster + end) }) {
+			problems["cluster"] = "the inventory has a host or a group of that name; choose another"
 		}
 		if answers.Servers > 0 && answers.Servers%2 == 0 {
 			problems["servers"] = "an even number of servers survives no more failures than one fewer; choose 1 or 3"
@@ -97,6 +99,10 @@ func (s *Session) CheckAnswers(answers report.InitAnswers) map[string]string {
 		problems[field] = s.secrets.Clean(problem)
 	}
 	return problems
+}
+
+func (s *Session) hasName(name string) bool {
+	return slices.ContainsFunc(s.fleet.Load().Clusters, func(c *inventory.Cluster) bool { return c.HasName(name) })
 }
 
 // clusterNamed is nil for a name that the inventory does not have.
@@ -151,9 +157,13 @@ func (s *Session) lone(answers report.InitAnswers, host project.Host) (*inventor
 	}
 	var inherited project.Vars
 	if existing := s.clusterNamed(answers.Cluster); existing != nil && len(existing.Nodes) > 0 {
-		inherited = project.Reach(existing)
+		inherited = project.Reach(existing, false)
+	} else if others := s.fleet.Load().Clusters; len(others) > 0 && len(others[0].Nodes) > 0 && !others[0].IsEnvironment() {
+		inherited = project.Reach(others[0], true)
 	}
-	base, err := load(inherited, project.Vars{{Name: "k3s_control_node", Value: true}})
+	// The operator's own -e beats what is inherited.
+	options.ExtraVars = append([]string{inherited.With("k3s_control_node", true).Flow()}, options.ExtraVars...)
+	base, err := load()
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +193,7 @@ func (s *Session) probe(ctx context.Context, answers report.InitAnswers, text st
 		p.Member = p.Observe(ctx, s.secrets)
 	}
 	if p.Err != nil {
-		explainProbe(p.Member, &p.findings)
+		explainProbe(p.Member, answers.Jump, &p.findings)
 		return p
 	}
 	p.CheckAlone(&p.findings)
@@ -200,10 +210,11 @@ func (s *Session) probe(ctx context.Context, answers report.InitAnswers, text st
 // inAnswers puts the names of the answers for those of the variables, which do not exist yet.
 var inAnswers = strings.NewReplacer(
 	"name the right key in ansible_ssh_private_key_file", "give the right key", "name the right one in ansible_ssh_private_key_file", "give the right one as the key",
-	"name the right key in its IdentityFile", "give the right key", ", or raise ansible_timeout", "", "set ansible_password", "give a key",
+	"name the right key in its IdentityFile", "give the right key", ", or raise ansible_timeout", "", ", or set ansible_password", "", ", or type the password in a terminal", "",
+	", it would take a password, and there is nobody to ask", "", "set ansible_password", "give a key",
 	"pass -K or --become-password-file, or set ansible_become_password", "give the sudo password", "give the right one: pass -K or --become-password-file, or set ansible_become_password", "give the right one")
 
-func explainProbe(m *k3s.Member, findings *finding.List) {
+func explainProbe(m *k3s.Member, jump string, findings *finding.List) {
 	id, text := "unreachable", inAnswers.Replace(m.Err.Error())
 	switch _, unknownKey := errors.AsType[*hostkeys.UnknownError](m.Err); {
 	case m.Answered:
@@ -216,6 +227,12 @@ func explainProbe(m *k3s.Member, findings *finding.List) {
 		id = "sudo"
 	}
 	message, fix, _ := strings.Cut(text, "; ")
+	switch atJump := strings.HasPrefix(message, "jump host "); {
+	case atJump && strings.Contains(message, "cannot log in") && jump != "" && !strings.Contains(jump, "@"):
+		fix = "give the jump host's user too, as USER@" + jump + ", or another key"
+	case id == "unreachable" && m.Route.Via == "" && (strings.Contains(message, "no route") || strings.Contains(message, "timed out")):
+		fix += ", or name a jump host"
+	}
 	findings.Add(report.Error, id, m.Name, "%s", message).Fix("%s", fix)
 }
 

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/awx"
+	"github.com/k3deck/k3deck/ops/internal/cilium"
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/flux"
 	"github.com/k3deck/k3deck/ops/internal/helm"
@@ -57,6 +59,9 @@ func (s *Session) draftInit(ctx context.Context, answers report.InitAnswers, sug
 	}
 	var members []*k3s.Member
 	for _, host := range hosts {
+		if i := slices.IndexFunc(members, host.IsSameMachine); i >= 0 {
+			d.findings.Add(report.Error, "listed", host.Name, "it is the same machine as %s", members[i].Name).Fix("list it once")
+		}
 		members, d.findings = append(members, host.Member), append(d.findings, host.findings...)
 	}
 	if report.Blocked(d.findings) || !d.chooseRoles(members) || !d.chooseName(s, members) {
@@ -64,7 +69,7 @@ func (s *Session) draftInit(ctx context.Context, answers report.InitAnswers, sug
 	}
 	cluster := k3s.NewCluster(d.Cluster.Cluster, members, s.edges)
 	defer cluster.Close()
-	if cluster.CheckFound(&d.findings); report.Blocked(d.findings) {
+	if d.checkIdentity(ctx, s, cluster); report.Blocked(d.findings) {
 		return d, nil
 	}
 	if network := members[0].Network(); network.IsValid() {
@@ -73,12 +78,30 @@ func (s *Session) draftInit(ctx context.Context, answers report.InitAnswers, sug
 	if d.existing == nil {
 		cluster.LoadNodes(ctx)
 	}
-	d.listNodes(cluster, hosts)
+	d.listNodes(s, cluster, hosts)
 	if d.existing == nil {
 		d.chooseVersions(ctx, s, cluster, hosts[0].lone, suggesting)
 		d.takeGiven(s)
+		for _, name := range slices.Concat(k3s.SettingVariables(inventory.RoleServer), k3s.SettingVariables(inventory.RoleAgent), []string{cilium.VersionVariable, helm.Variable, awx.Variable, flux.Variable}) {
+			if hosts[0].lone.Var(name).Defined() && !slices.Contains(d.Inherited, name) {
+				d.Inherited = append(d.Inherited, name)
+			}
+		}
 	}
 	return d, nil
+}
+
+// checkIdentity also holds hosts that run k3s against the servers of the cluster that they are added to.
+func (d *initDraft) checkIdentity(ctx context.Context, s *Session, cluster *k3s.Cluster) {
+	if d.existing != nil && cluster.Identity != "" {
+		t, err := s.reach(d.existing.Name, "")
+		if err != nil {
+			d.findings.AddError(report.Error, "bad-value", "", err)
+			return
+		}
+		cluster = k3s.NewCluster(t.Name, slices.Concat(k3s.ObserveHosts(ctx, t.servers(), s.secrets), cluster.Members), s.edges)
+	}
+	cluster.CheckFound(&d.findings)
 }
 
 func (d *initDraft) chooseRoles(members []*k3s.Member) bool {
@@ -120,15 +143,17 @@ func (d *initDraft) chooseName(s *Session, members []*k3s.Member) bool {
 }
 
 // listNodes names each host after its Node. Host names that cannot be that, such as those of cloned images, give way.
-func (d *initDraft) listNodes(cluster *k3s.Cluster, hosts []probed) {
+func (d *initDraft) listNodes(s *Session, cluster *k3s.Cluster, hosts []probed) {
 	taken := map[string]int{"localhost": 2, "all": 2, "ungrouped": 2, d.Cluster.Cluster: 2}
-	if d.existing != nil {
-		for _, node := range d.existing.Nodes {
-			taken[strings.ToLower(node.Name)] = 2
+	// An environment of its own shares no host with the others.
+	isUsed := func(name string) bool {
+		if d.existing != nil {
+			return d.existing.HasName(name)
 		}
+		return slices.ContainsFunc(s.fleet.Load().Clusters, func(c *inventory.Cluster) bool { return !c.IsEnvironment() && c.HasName(name) })
 	}
 	for _, host := range hosts {
-		node := project.Node{Name: strings.ToLower(host.Observed.Hostname), Role: host.Role, Host: host.host, Found: cluster.Found(host.Member)}
+		node := project.Node{Name: strings.ToLower(host.Observed.Hostname), Role: host.Role, Host: host.host, Found: cluster.Found(host.Member), Login: project.LoginOf(host.lone.Nodes[0])}
 		if node.Found != nil {
 			node.Name = node.Found.NodeName
 		} else {
@@ -139,11 +164,11 @@ func (d *initDraft) listNodes(cluster *k3s.Cluster, hosts []probed) {
 	}
 	for i := range d.Nodes {
 		node := &d.Nodes[i]
-		if taken[node.Name] == 1 && len(validation.IsDNS1123Subdomain(node.Name)) == 0 && !strings.HasPrefix(node.Name, "localhost.") {
+		if taken[node.Name] == 1 && !isUsed(node.Name) && len(validation.IsDNS1123Subdomain(node.Name)) == 0 && !strings.HasPrefix(node.Name, "localhost.") {
 			continue
 		}
 		was := node.Name
-		for number := 1; node.Name == was || taken[node.Name] > 0; number++ {
+		for number := 1; node.Name == was || taken[node.Name] > 0 || isUsed(node.Name); number++ {
 			node.Name = fmt.Sprintf("%s-%d", strings.ReplaceAll(strings.ToLower(d.Cluster.Cluster), "_", "-"), number)
 		}
 		if taken[node.Name] = 1; node.Found == nil {

@@ -6,9 +6,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +24,7 @@ var overwrite = report.Choice{ID: "overwrite", Label: "replace these files"}
 type InitPlan struct {
 	session *Session
 	draft   *initDraft
-	files   []project.File
+	files   project.Files
 	// newPassword is for the vault of a new project, or empty.
 	newPassword string
 	shown       report.Init
@@ -49,7 +49,7 @@ func (s *Session) PlanInit(ctx context.Context, answers report.InitAnswers) (*In
 		p.shown.Files = append(p.shown.Files, report.InitFile{File: project.PasswordFile, Action: project.Create, Diff: "+ a new random password, which only you may read\n"})
 	}
 	var replaced []string
-	for _, file := range p.files {
+	for _, file := range p.files.All {
 		shown := file.Report(s.projectDir())
 		printable(&shown.File)
 		s.clean(&shown.Diff)
@@ -79,7 +79,7 @@ func (p *InitPlan) planFiles() {
 	case err != nil:
 		d.findings.AddError(report.Error, "inventory-layout", "", err)
 	default:
-		p.files = files.All
+		p.files = files
 	}
 }
 
@@ -100,13 +100,16 @@ func (p *InitPlan) layOut(mayAsk bool) (files project.Files, err error) {
 		return files, err
 	}
 	s.secrets.Add(password)
-	d.Vault, d.Inherits = project.Vault{Password: password}, len(clusters) > 0 || isDir(filepath.Join(dir, "group_vars"))
+	if err := p.checkPassword(password, mayAsk || s.vaultPasswordGiven); err != nil {
+		return files, err
+	}
+	d.Vault = project.Vault{Password: password}
 	defer func() { s.secrets.Add(d.Vault.Secrets()...) }()
 	switch {
 	case d.existing != nil:
 		files.AddNodes(&d.Cluster, d.existing)
 	case len(clusters) == 0:
-		files.Ignore(dir)
+		files.Ignore(dir, d.Key)
 		files.AsEnvironment(&d.Cluster, filepath.Join(dir, "inventory", d.Cluster.Cluster), "inventory/"+d.Cluster.Cluster)
 	default:
 		err = p.layOutBeside(&files, clusters)
@@ -114,11 +117,40 @@ func (p *InitPlan) layOut(mayAsk bool) (files project.Files, err error) {
 	return files, cmp.Or(err, files.Err)
 }
 
+// checkPassword keeps secrets from going under a password that was mistyped.
+func (p *InitPlan) checkPassword(password string, wasTyped bool) error {
+	s, opened := p.session, false
+	if password == "" || !wasTyped {
+		return nil
+	}
+	for _, cluster := range s.fleet.Load().Clusters {
+		for _, node := range cluster.Nodes[:min(1, len(cluster.Nodes))] {
+			isVault, err := node.OpenVault()
+			if opened = opened || isVault; err != nil {
+				return err
+			}
+		}
+	}
+	if opened || s.options.Ask == nil {
+		return nil
+	}
+	again, err := s.options.Ask(context.Background(), report.Question{ID: "vault-password", Text: "Vault password, once more", Secret: true})
+	if err == nil && strings.TrimSpace(again) != password {
+		err = errors.New("the two vault passwords differ; start k3deck again")
+	}
+	return err
+}
+
+var activeSetting = regexp.MustCompile(`(?m)^\w+\s*[=:]`)
+
 // hasAnsibleConfig reports one that an ansible.cfg of ours would replace or hide.
 func hasAnsibleConfig(dir string, simulated bool) bool {
 	paths := []string{filepath.Join(dir, "ansible.cfg"), filepath.Join(dir, "ansible", "ansible.cfg")}
 	if !simulated {
 		paths = append(paths, os.Getenv("ANSIBLE_CONFIG"), localfile.Resolve("~/.ansible.cfg", ""))
+		if system, _ := os.ReadFile("/etc/ansible/ansible.cfg"); activeSetting.Match(system) { // packages bring one of only comments
+			return true
+		}
 	}
 	info, err := os.Stat(dir)
 	return err == nil && info.Mode()&0o002 != 0 || // then Ansible would read none there
@@ -166,8 +198,8 @@ func (p *InitPlan) Report() report.Init { return p.shown }
 
 // Refusal says why the files cannot be written, or is nil.
 func (p *InitPlan) Refusal() error {
-	if i := slices.IndexFunc(p.shown.Findings, func(f report.Finding) bool { return f.Severity == report.Error }); i >= 0 {
-		return fmt.Errorf("nothing was written: %s", strings.TrimPrefix(p.shown.Findings[i].Place()+": "+p.shown.Findings[i].Message, ": "))
+	if report.Blocked(p.shown.Findings) {
+		return errors.New("nothing was written, as the errors that were found must be mended first")
 	} else if p.session.options.ReadOnly {
 		return errors.New("k3deck is in read-only mode; start it without --readonly to write an inventory")
 	}
@@ -189,7 +221,7 @@ func (p *InitPlan) Write() (ApplyRequest, error) {
 		}
 	}
 	var changes []localfile.Change
-	for _, file := range p.files {
+	for _, file := range p.files.All {
 		changes = append(changes, file.Change)
 	}
 	if err := localfile.EditAll(changes, p.readBack); err != nil {
@@ -201,42 +233,12 @@ func (p *InitPlan) Write() (ApplyRequest, error) {
 	s.savedAnswers().Forget()
 	request := ApplyRequest{Cluster: d.Cluster.Cluster, Prove: slices.ContainsFunc(d.Nodes, func(n project.Node) bool { return n.Found == nil })}
 	for _, n := range d.Nodes {
+		if n.Found != nil {
+			request.foundRunning = append(request.foundRunning, n.Name)
+		}
 		if d.existing != nil {
 			request.Limit = strings.TrimPrefix(request.Limit+","+n.Name, ",")
 		}
 	}
 	return request, s.Reload()
-}
-
-// members is each node as "CLUSTER NAME ROLE", and each cluster that is broken.
-func members(fleet *inventory.Fleet) map[string]bool {
-	all := map[string]bool{}
-	for _, cluster := range fleet.Clusters {
-		all[fmt.Sprint(cluster.Name, " broken: ", cluster.Err != nil)] = true
-		for _, node := range cluster.Nodes {
-			all[fmt.Sprint(cluster.Name, " ", node.Name, " ", node.Role)] = true
-		}
-	}
-	return all
-}
-
-// readBack holds that the inventory has gained these nodes, and nothing else has moved.
-func (p *InitPlan) readBack() error {
-	s, d := p.session, p.draft
-	want := members(s.fleet.Load())
-	want[d.Cluster.Cluster+" broken: false"] = true
-	for _, n := range d.Nodes {
-		want[fmt.Sprint(d.Cluster.Cluster, " ", n.Name, " ", n.Role)] = true
-	}
-	fleet, err := inventory.Load(s.options.Inventory)
-	if err == nil {
-		_, err = fleet.Cluster(d.Cluster.Cluster)
-	}
-	if err == nil && !maps.Equal(members(fleet), want) {
-		err = errors.New("it would not have just these hosts more, in these roles")
-	}
-	if err != nil {
-		return fmt.Errorf("the inventory does not read as it was meant, so nothing was written: %w; leave out -i, or add the hosts yourself", err)
-	}
-	return nil
 }

@@ -19,6 +19,8 @@ import (
 type initWorld struct {
 	*world
 	extraVars []string
+	// typed is the vault password of -J.
+	typed string
 }
 
 func inInitWorld(t *testing.T, test func(w *initWorld)) {
@@ -41,7 +43,11 @@ func (w *initWorld) answers(cluster string, names ...string) report.InitAnswers 
 
 func (w *initWorld) planInit(answers report.InitAnswers) *InitPlan {
 	w.t.Helper()
-	s, err := openSimulated(Options{Inventory: inventory.Options{Dir: w.dir, ExtraVars: w.extraVars}}, w.fleet, w.dir)
+	options := inventory.Options{Dir: w.dir, ExtraVars: w.extraVars}
+	if w.typed != "" {
+		options.AskVaultPassword = func() (string, error) { return w.typed, nil }
+	}
+	s, err := openSimulated(Options{Inventory: options}, w.fleet, w.dir)
 	w.check(err)
 	plan, err := s.PlanInit(w.t.Context(), answers)
 	w.check(err)
@@ -96,7 +102,7 @@ func TestInitTakesBareHostsToAClusterThatRunsAPod(t *testing.T) {
 		plan := w.init(answers)
 		files := w.files()
 		w.expectText(files, "k3s_version: "+version, "cilium_version: 1.18.4", "    - traefik\n    - servicelb", "-o ProxyJump=me@bastion:2222", "interval: 5m", "    # Agents run only pods.\n",
-			"*.log\r\n.snapshots/\r\n# These give full access to the clusters.\r\n.vault-password\r\n.kubeconfigs/\r\n")
+			"*.log\r\n.snapshots/\r\n# These give full access to the clusters.\r\n.vault-password\r\n.kubeconfigs/\r\n/keys/my {{ key }}\r\n")
 		cluster, err := w.session().k3sCluster("dev")
 		w.check(err)
 		for name, want := range map[string]string{"ansible_become_password": answers.SudoPassword, "ansible_ssh_private_key_file": answers.Key} {
@@ -216,6 +222,67 @@ func TestInitAddsToEveryLayout(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestInitLeavesTheProjectsOtherHostsAlone(t *testing.T) {
+	inInitWorld(t, func(w *initWorld) {
+		w.write("hosts", "[all:vars]\nansible_user=ubuntu\n[old:children]\nold_servers\nold_agents\n[old_servers]\ns1 ansible_host=192.0.2.11\n"+
+			"[old_agents]\na9 ansible_host=192.0.2.29 ansible_user=pi ansible_port=2222\n[media]\na1 ansible_host=192.0.2.99\n")
+		w.write("group_vars/old.yaml", "extra_agent_args: --node-label a=b\n")
+		w.expectText(w.session().CheckAnswers(report.InitAnswers{Cluster: "media"})["cluster"], "a host or a group of that name")
+		answers := w.answers("old", "a1")
+		answers.Hosts = append(answers.Hosts, "root@192.0.2.21")
+		w.expectFinding(w.planInit(answers).Report().Findings, report.Error, "listed", "same machine")
+
+		answers.Hosts, answers.User = answers.Hosts[:1], "pi"
+		w.write("host_vars/old-1.yml", "ours: true\n")
+		w.expectFinding(w.planInit(answers).Report().Findings, report.Error, "inventory-layout", "old-1.yml would be hidden")
+		w.check(os.Remove(filepath.Join(w.dir, "host_vars/old-1.yml")))
+		_, err := w.planInit(answers).Write()
+		w.check(err)
+		w.expectText(w.files(), "\nold-1 ansible_host=192.0.2.21 ansible_user=pi\n", "\na1 ansible_host=192.0.2.99\n", "k3s_agent_config:\n  node-name: old-1\n")
+	})
+}
+
+func TestInitBesideVariablesThatAreMeantForOthers(t *testing.T) {
+	inInitWorld(t, func(w *initWorld) {
+		w.hosts("s1")
+		w.playbook("s1", "", "server")
+		w.playbook("a1", "s1", "agent --kubelet-arg max-pods=200")
+		w.playbook("s2", "", "server")
+		w.host("s2").SetFile("/etc/rancher/k3s/registries.yaml", "mirrors: {docker.io: {endpoint: ['https://me:mirror-secret@m.example.com']}}\n")
+		w.write("group_vars/all.yaml", "proxy_env: {HTTPS_PROXY: 'http://proxy.example.com'}\nk3s_config: {kubelet-arg: [max-pods=50]}\ncilium_version: 1.18.2\n")
+		expectUnchanged := func(plan *Plan) {
+			t.Helper()
+			if w.check(plan.Refusal()); slices.ContainsFunc(plan.Report().Steps, func(s report.Step) bool { return s.Stage != "prepare" }) {
+				t.Errorf("it plans %+v", plan.Report().Steps)
+			}
+		}
+		w.expectFinding(w.planInit(w.answers("dev", "s2")).Report().Findings, report.Error, "foreign-host")
+		expectUnchanged(w.init(w.answers("dev", "a1")))
+
+		encrypted, err := inventory.Encrypt("text", "right")
+		w.check(err)
+		w.vars("ours: !vault |\n  " + strings.ReplaceAll(encrypted, "\n", "\n  "))
+		w.typed = "rihgt"
+		w.expectFinding(w.planInit(w.answers("new", "s2")).Report().Findings, report.Error, "inventory-layout", "does not decrypt")
+		w.typed = "right"
+		w.write("group_vars/k3s_cluster.yaml", "k3s_version: v1.32.9+k3s1\n")
+		_, err = w.planInit(w.answers("new", "s2")).Write()
+		w.expectError(err, "group_vars/k3s_cluster.yaml:1 sets k3s_version")
+
+		// What is set in a group that the probe does not know is found by the plan.
+		w.write("group_vars/k3s_cluster.yaml", "k3s_server_args: --disable traefik\n")
+		w.write("ansible.cfg", "[defaults]\nvault_password_file = password\n")
+		w.write("password", "right")
+		request, err := w.planInit(w.answers("new", "s2")).Write()
+		w.check(err)
+		w.expectFinding(w.plan(request).Report().Findings, report.Error, "not-as-found", "s2")
+		w.write("group_vars/k3s_cluster.yaml", "")
+		if expectUnchanged(w.plan(request)); strings.Contains(w.files(), "mirror-secret") {
+			t.Errorf("a secret is in clear text:\n%s", w.files())
+		}
+	})
 }
 
 func TestInitOverwritesNothingUnasked(t *testing.T) {

@@ -95,9 +95,10 @@ func (d Data) tag() string {
 
 func (d Data) isUnsafe() bool { return d.unsafe || d.tag() == unsafeTag }
 
-func (d Data) isVault() bool { return d.tag() == vaultTag || d.tag() == "!vault-encrypted" }
+// IsVault reports a value that is encrypted with Ansible Vault.
+func (d Data) IsVault() bool { return d.tag() == vaultTag || d.tag() == "!vault-encrypted" }
 
-func (d Data) isEncrypted() bool { return d.isVault() || isSOPSValue(d) }
+func (d Data) isEncrypted() bool { return d.IsVault() || isSOPSValue(d) }
 
 func (d Data) child(node *yaml.Node, line int) Data {
 	// An argument has no lines, and the parts of a result are where its template is.

@@ -77,7 +77,7 @@ func (e *evaluation) evaluate(s Scope, d Data) (Data, error) {
 	if err := d.checkTag(); err != nil {
 		return d, err
 	}
-	if d.isVault() {
+	if d.IsVault() {
 		return s.world.reader.openVault(d)
 	}
 	d, err := d.openSOPS()

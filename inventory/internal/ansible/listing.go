@@ -168,7 +168,7 @@ func listed(d Data) (any, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case d.isVault():
+	case d.IsVault():
 		return map[string]string{"__ansible_vault": d.Literal()}, nil
 	case d.IsList():
 		list := []any{}

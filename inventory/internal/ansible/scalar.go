@@ -29,7 +29,7 @@ func (d Data) checkTag() error {
 	case "", unsafeTag, "!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!seq", "!!map":
 		return nil
 	}
-	if d.isVault() {
+	if d.IsVault() {
 		return nil
 	}
 	return d.at.Errorf("put the value in quotes if it starts with !", "has a YAML tag that k3deck does not read")

@@ -44,6 +44,11 @@ func Variables(role inventory.Role) []string {
 	return slices.Concat(slices.Concat(Alternatives(role)...), configNames[role], envNames, others)
 }
 
+// SettingVariables names those of them that decide what a running k3s is started with.
+func SettingVariables(role inventory.Role) []string {
+	return slices.Concat(tokenNames, endpointNames, argsNames[role], registriesNames, configNames[role], envNames, []string{"custom_registries_yaml"})
+}
+
 type scope interface {
 	Var(names ...string) inventory.Value
 }

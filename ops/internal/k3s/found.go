@@ -60,6 +60,11 @@ func (m *Member) CheckAlone(findings *finding.List) {
 	checkListeners(m, []int{10250}, findings)
 }
 
+// IsSameMachine reports two ways to one host, such as an alias and its address.
+func (m *Member) IsSameMachine(other *Member) bool {
+	return m.Answered && other.Answered && (m.Route.String() == other.Route.String() || len(m.Observed.Addresses) > 0 && slices.Equal(m.Observed.Addresses, other.Observed.Addresses))
+}
+
 // SuitsAServer goes by the memory.
 func (m *Member) SuitsAServer() bool { return m.Observed.MemoryMiB >= minServerMemoryMiB }
 

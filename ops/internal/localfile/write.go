@@ -55,6 +55,12 @@ func EditAll(changes []Change, check func() error) (err error) {
 			return fmt.Errorf("%s has changed since it was read, so nothing was written; try again", change.Path)
 		}
 	}
+	var newDirs []string
+	for _, change := range changes {
+		for dir := filepath.Dir(change.Path); !exists(dir); dir = filepath.Dir(dir) {
+			newDirs = append(newDirs, dir)
+		}
+	}
 	written := 0
 	for ; written < len(changes); written++ {
 		if err = Edit(changes[written].Path, changes[written].After); err != nil {
@@ -74,7 +80,16 @@ func EditAll(changes []Change, check func() error) (err error) {
 			err = errors.Join(err, Edit(change.Path, change.Before))
 		}
 	}
+	slices.Sort(newDirs)
+	for _, dir := range slices.Backward(newDirs) {
+		_ = os.Remove(dir) // one that is not empty stays
+	}
 	return err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 func stream(path string, mode fs.FileMode, fill func(io.Writer) error) error {

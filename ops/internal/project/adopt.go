@@ -33,24 +33,17 @@ func (c *Cluster) adopt() adoption {
 			if !isShared(s) {
 				continue
 			}
-			value := c.settingValue(s, s.Value)
+			value := c.Vault.setting(s, s.Value)
 			if items, _ := config.get(s.Key).([]any); s.IsItem {
 				value = append(items, value)
 			}
 			config = config.With(s.Key, value)
 		}
-		if len(config) > 0 || c.Inherits {
+		if len(config) > 0 {
 			a.roles[role] = Vars{{"k3s_config", config, "As found on these hosts. Any key of k3s's config.yaml can stand here."}}
 		}
-		if c.Inherits {
-			a.roles[role] = append(a.roles[role], Var{argsVariable(role), []string{}, "So that the flags of the project's other clusters do not count."})
-		}
 		for _, n := range peers {
-			var flags []any
-			for _, s := range slices.DeleteFunc(slices.Clone(n.Found.Settings), isShared) {
-				flags = append(flags, c.settingValue(s, shellquote.Join("--"+s.Key+"="+s.Value)))
-			}
-			if flags != nil {
+			if flags := c.Vault.flags(slices.DeleteFunc(slices.Clone(n.Found.Settings), isShared)); flags != nil {
 				a.hosts[n.Name] = Vars{{Name: argsVariable(role), Value: flags}}
 			}
 		}
@@ -68,10 +61,17 @@ func (c *Cluster) adopt() adoption {
 	return a
 }
 
-func (c *Cluster) settingValue(s k3s.FoundSetting, text string) any {
+func (v *Vault) flags(settings []k3s.FoundSetting) (flags []any) {
+	for _, s := range settings {
+		flags = append(flags, v.setting(s, shellquote.Join("--"+s.Key+"="+s.Value)))
+	}
+	return flags
+}
+
+func (v *Vault) setting(s k3s.FoundSetting, text string) any {
 	switch {
-	case s.IsSecret:
-		return c.Vault.keep("k3s_"+s.Key, text)
+	case s.IsSecret || looksSecret(s.Value):
+		return v.keep("k3s_"+s.Key, text)
 	case s.IsSwitch && text == s.Value:
 		return text == "true"
 	}

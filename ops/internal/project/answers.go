@@ -165,7 +165,7 @@ func Problems(a report.InitAnswers, dir string) map[string]string {
 		fail("jump", err)
 	}
 	info, err := os.Stat(localfile.Resolve(a.Key, dir))
-	check("key", a.Key, err == nil && info.Mode().IsRegular(), "there is no such file; name a private key, such as ~/.ssh/id_ed25519, or leave it empty for your usual keys")
+	check("key", a.Key, err == nil && info.Mode().IsRegular(), "there is no file "+a.Key+"; name a private key, such as ~/.ssh/id_ed25519, or leave it empty for your usual keys")
 	check("key", a.Key, !strings.HasSuffix(a.Key, ".pub"), "that is the public half; leave out .pub")
 	check("sudo_password", a.SudoPassword, !strings.ContainsAny(a.SudoPassword, "\r\n"), "it is not one line of text")
 	check("servers", "servers", a.Servers >= 0 && a.Servers <= len(a.Hosts), fmt.Sprintf("there cannot be %d servers among %d hosts", a.Servers, len(a.Hosts)))

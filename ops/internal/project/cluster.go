@@ -26,6 +26,8 @@ type Node struct {
 	Flags []string
 	// Found is set for a host that runs k3s.
 	Found *k3s.Found
+	// Login has the values of LoginVariables with which the host was reached.
+	Login map[string]string
 }
 
 // Given is a variable of -e. Masked is its value with the secrets masked.
@@ -41,8 +43,8 @@ type Cluster struct {
 	Nodes []Node
 	Given []Given
 	Vault Vault
-	// Inherits marks a project whose other variables may count for this cluster too.
-	Inherits bool
+	// Inherited names the project's variables that would change a cluster that runs.
+	Inherited []string
 }
 
 func sortedKeys[V any](table map[string]V) []string { return slices.Sorted(maps.Keys(table)) }
@@ -50,6 +52,18 @@ func sortedKeys[V any](table map[string]V) []string { return slices.Sorted(maps.
 // Adopts reports whether any host runs k3s.
 func (c *Cluster) Adopts() bool {
 	return slices.ContainsFunc(c.Nodes, func(n Node) bool { return n.Found != nil })
+}
+
+// LoginVariables decide how a host is reached, besides its address.
+var LoginVariables = []string{"ansible_user", "ansible_port", "ansible_ssh_private_key_file", "ansible_ssh_common_args"}
+
+// LoginOf reads them.
+func LoginOf(node *inventory.Node) map[string]string {
+	login := map[string]string{}
+	for _, name := range LoginVariables {
+		login[name], _ = node.Var(name).Text()
+	}
+	return login
 }
 
 // Login is the variables by which the hosts are reached, but for the sudo password. sshArgs is what is set already.
@@ -68,17 +82,20 @@ func (h Host) Vars() Vars {
 
 func argsVariable(role inventory.Role) string { return "k3s_" + string(role) + "_args" }
 
+func (n Node) withFlags(vars Vars) Vars {
+	if len(n.Flags) == 0 {
+		return vars
+	}
+	return vars.With(argsVariable(n.Role), n.Flags)
+}
+
 func (c *Cluster) group(role inventory.Role, adopted adoption) Vars {
 	var hosts Vars
 	for _, n := range c.Nodes {
 		if n.Role != role {
 			continue
 		}
-		vars := append(n.Host.Vars(), adopted.hosts[n.Name]...)
-		if len(n.Flags) > 0 {
-			vars = vars.With(argsVariable(role), n.Flags)
-		}
-		hosts = append(hosts, Var{Name: n.Name, Value: vars})
+		hosts = append(hosts, Var{Name: n.Name, Value: n.withFlags(append(n.Host.Vars(), adopted.hosts[n.Name]...))})
 	}
 	if hosts == nil {
 		return Vars{{Name: "hosts"}}
@@ -112,8 +129,12 @@ func (c *Cluster) variables(adopted adoption) Vars {
 	if c.SudoPassword != "" {
 		login = login.With("ansible_become_password", c.Vault.keep("ansible_become_password", c.SudoPassword))
 	}
+	reach := "How the hosts are reached. Your ssh_config and agent count too."
+	if c.Key != "" && c.Jump != "" {
+		reach += "\nAnsible does not try this key on the jump host, so load it with ssh-add first."
+	}
 	vars := slices.Concat(
-		section("How the hosts are reached. Your ssh_config and agent count too.", login),
+		section(reach, login),
 		Vars{{"k3s_version", c.Version, "The version of a new cluster. `k3deck upgrade` moves one that runs."}})
 	if c.Adopts() {
 		vars = append(vars, section("As found on the hosts.", adopted.cluster)...)
@@ -126,7 +147,14 @@ func (c *Cluster) variables(adopted adoption) Vars {
 	}
 	vars = slices.Concat(vars, c.releases(), c.awx(given), c.flux(given))
 	given = slices.DeleteFunc(given, func(v Var) bool { return vars.get(v.Name) != nil })
-	return append(vars, section("From -e.", given)...)
+	vars = append(vars, section("From -e.", given)...)
+	var unset Vars
+	for _, name := range c.Inherited {
+		if vars.get(name) == nil && c.Adopts() {
+			unset = append(unset, Var{Name: name})
+		}
+	}
+	return append(vars, section("The project sets these for its other clusters. Empty, they do not count here.", unset)...)
 }
 
 func (c *Cluster) network(given map[string]any) Vars {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/k3deck/k3deck/inventory"
+	"github.com/k3deck/k3deck/ops/internal/k3s"
 	"github.com/k3deck/k3deck/ops/internal/yamlfile"
 )
 
@@ -65,7 +66,8 @@ func (f *Files) AddNodes(c *Cluster, to *inventory.Cluster) {
 			before[file] = f.read(file)
 			after[file] = before[file]
 		}
-		own, more := c.ownVariables(n, to)
+		vault := Vault{Password: c.Vault.Password}
+		own, more := ownVariables(n, peerIn(to, n.Role), &vault)
 		add := addToYAML
 		if isINI(file, before[file]) {
 			add = addToINI
@@ -75,14 +77,10 @@ func (f *Files) AddNodes(c *Cluster, to *inventory.Cluster) {
 			f.Err = cmp.Or(f.Err, err)
 			return
 		}
-		vault := Vault{Password: c.Vault.Password}
 		if c.SudoPassword != "" {
 			more = more.With("ansible_become_password", vault.keep("ansible_become_password", c.SudoPassword))
 		}
-		if len(n.Flags) > 0 { // a host's flags replace its group's
-			n.Flags = append(inheritedFlags(to, n.Role), n.Flags...)
-		}
-		f.hostVars(filepath.Dir(file), n, more)
+		f.hostVars(filepath.Dir(file), n.Name, more)
 		f.vault(&vault, filepath.Join(filepath.Dir(file), "host_vars", n.Name, "vault.yaml"))
 	}
 	for _, file := range sortedKeys(before) {
@@ -90,69 +88,92 @@ func (f *Files) AddNodes(c *Cluster, to *inventory.Cluster) {
 	}
 }
 
-func inheritedFlags(cluster *inventory.Cluster, role inventory.Role) (flags []string) {
-	value, _ := Shared(cluster, argsVariable(role))
-	items, isList := value.([]any)
-	if !isList && value != nil {
-		items = []any{value}
-	}
-	for _, item := range items {
-		flags = append(flags, fmt.Sprint(item))
-	}
-	return flags
-}
-
-// Shared returns a variable, as it was written, if a new host of the cluster would have it too.
-func Shared(cluster *inventory.Cluster, name string) (raw any, found bool) {
-	explanation, _ := cluster.Nodes[len(cluster.Nodes)-1].Explain(name, false)
+// shared returns a variable, as it was written, if a new host in the peer's groups would have it too.
+func shared(peer *inventory.Node, name string) (raw any, source string) {
+	explanation, _ := peer.Explain(name, true)
 	for _, definition := range explanation.Definitions {
-		if !strings.HasPrefix(definition.Source, "host ") {
-			return definition.Raw, true
+		if !strings.HasPrefix(definition.Source, "host ") && definition.Source != "-e" {
+			return definition.Raw, definition.Source
 		}
 	}
-	return nil, false
+	return nil, ""
 }
 
-// Reach is the variables by which the cluster's hosts are reached, under those of the answers.
-func Reach(cluster *inventory.Cluster) (vars Vars) {
-	peer := cluster.Nodes[len(cluster.Nodes)-1]
+func peerIn(cluster *inventory.Cluster, role inventory.Role) *inventory.Node {
+	return cluster.Nodes[max(0, slices.IndexFunc(cluster.Nodes, func(n *inventory.Node) bool { return n.Role == role }))]
+}
+
+// Reach is the connection variables that a new host would get from the cluster's groups, or with
+// onlyAll from the group all. A user, key or jump host that each host sets for itself is lent too.
+func Reach(cluster *inventory.Cluster, onlyAll bool) (vars Vars) {
+	peer := peerIn(cluster, inventory.RoleAgent)
 	for _, name := range peer.Names() {
 		if !strings.HasPrefix(name, "ansible_") || strings.HasSuffix(name, "_host") {
 			continue
 		}
-		_, isShared := Shared(cluster, name)
-		if text, err := peer.Var(name).Text(); err == nil && (isShared || slices.Contains(lentVariables, name)) {
+		raw, source := shared(peer, name)
+		explanation, _ := peer.Explain(name, false)
+		text, err := peer.Var(name).Text()
+		switch overridden := len(explanation.Definitions) > 0 && explanation.Definitions[0].Source != source; {
+		case err != nil || onlyAll && source != "group all":
+		case source != "" && overridden && !startsTemplate.MatchString(fmt.Sprint(raw)):
+			vars = vars.With(name, Text(fmt.Sprint(raw)))
+		case source != "" || name != "ansible_port" && slices.Contains(LoginVariables, name):
 			vars = vars.With(name, Text(text))
 		}
 	}
 	return vars
 }
 
-// lentVariables are taken from a neighbour even where each host sets them for itself.
-var lentVariables = []string{"ansible_user", "ansible_ssh_private_key_file", "ansible_ssh_common_args"}
-
-// ownVariables leaves out what the host gets from its groups.
-func (c *Cluster) ownVariables(n Node, cluster *inventory.Cluster) (inline, more Vars) {
-	reach := Reach(cluster)
-	sshArgs, _ := reach.get("ansible_ssh_common_args").(Text)
-	login := Login(c.InitAnswers, string(sshArgs))
-	inline = n.Host.Vars()
-	for _, name := range lentVariables {
-		value := cmp.Or(login.get(name), reach.get(name))
-		if _, isShared := Shared(cluster, name); value == nil || isShared && fmt.Sprint(value) == fmt.Sprint(reach.get(name)) || inline.get(name) != nil {
+// ownVariables are those in which the host differs from what its groups give it.
+func ownVariables(n Node, peer *inventory.Node, vault *Vault) (inline, more Vars) {
+	inline = Vars{}.With("ansible_host", n.Address)
+	for _, name := range LoginVariables {
+		value, isWord := n.Login[name], userName.MatchString(n.Login[name])
+		if raw, _ := shared(peer, name); fmt.Sprint(raw) == value || startsTemplate.MatchString(fmt.Sprint(raw)) && LoginOf(peer)[name] == value {
 			continue
-		} else if name == "ansible_user" && userName.MatchString(fmt.Sprint(value)) {
-			inline = inline.With(name, fmt.Sprint(value))
+		} else if isWord {
+			inline = inline.With(name, value)
 		} else {
-			more = more.With(name, value)
+			more = more.With(name, Text(value))
 		}
 	}
-	if mark, _ := cluster.Var("k3deck_cluster").Text(); mark != "" {
-		if shared, _ := Shared(cluster, "k3deck_cluster"); shared != mark {
+	if mark, _ := peer.Var("k3deck_cluster").Text(); mark != "" {
+		if raw, _ := shared(peer, "k3deck_cluster"); raw != mark {
 			more = more.With("k3deck_cluster", Text(mark))
 		}
 	}
+	if n.Found != nil {
+		return inline, append(more, asFound(n, peer, vault)...)
+	}
+	// The variables for config.yaml add up, while a host's flags would replace its group's.
+	var config Vars
+	for _, flag := range n.Flags {
+		key, value, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
+		config = config.With(key, value)
+	}
+	if name := "k3s_" + string(n.Role) + "_config"; config != nil && !peer.Var(name).Defined() {
+		more = more.With(name, config)
+	} else if config != nil {
+		more = more.With(string(n.Role)+"_config_yaml", config)
+	}
 	return inline, more
+}
+
+// asFound gives a host that runs k3s its own settings in place of its groups'.
+func asFound(n Node, peer *inventory.Node, vault *Vault) (vars Vars) {
+	if flags := vault.flags(n.Found.Settings); flags != nil {
+		vars = vars.With(argsVariable(n.Role), flags)
+	}
+	for _, name := range sortedKeys(n.Found.Variables) {
+		vars = vars.With(name, vault.hide(name, n.Found.Variables[name].Value, n.Found.Variables[name].Masked))
+	}
+	for _, name := range k3s.SettingVariables(n.Role) {
+		if _, source := shared(peer, name); source != "" && vars.get(name) == nil && !strings.Contains(name, "token") {
+			vars = append(vars, Var{Name: name})
+		}
+	}
+	return section("As found on this host. What is empty, it does not take from its groups.", vars)
 }
 
 // findGroup returns the mapping that defines the first of the groups, and the one that holds it.

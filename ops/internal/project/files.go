@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,7 +40,9 @@ type File struct {
 // Files collects them, and remembers the first that could not be read.
 type Files struct {
 	All []File
-	Err error
+	// Variables names those of a new cluster.
+	Variables []string
+	Err       error
 }
 
 func (f *Files) read(path string) []byte {
@@ -52,6 +55,11 @@ func (f *Files) read(path string) []byte {
 }
 
 func (f *Files) create(path, text, shown string) {
+	for _, extension := range []string{".yml", ".yaml", ".json"} { // Ansible reads only the first of NAME/ and these
+		if hidden := filepath.Dir(path) + extension; strings.HasSuffix(filepath.Dir(filepath.Dir(path)), "_vars") && f.read(hidden) != nil {
+			f.Err = cmp.Or(f.Err, fmt.Errorf("%s would be hidden by a folder of that name; move the file into that folder, or away", hidden))
+		}
+	}
 	file := File{localfile.Change{Path: path, Before: f.read(path), After: []byte(text)}, Create, shown}
 	if file.Before != nil {
 		file.Action = Replace
@@ -76,11 +84,15 @@ func appended(before []byte, lines string) []byte {
 	return slices.Concat(before, []byte(lines))
 }
 
-// Ignore has git ignore what must never be committed.
-func (f *Files) Ignore(dir string) {
+// Ignore has git ignore what must never be committed. key is the path of the private key, or empty.
+func (f *Files) Ignore(dir, key string) {
+	rules := []string{PasswordFile, ".kubeconfigs/", ".snapshots/"}
+	if filepath.IsLocal(key) && !strings.HasPrefix(key, "~") {
+		rules = append(rules, "/"+regexp.MustCompile(`[*?[\\]`).ReplaceAllString(key, `\$0`))
+	}
 	path := filepath.Join(dir, ".gitignore")
 	before := f.read(path)
-	missing := slices.DeleteFunc([]string{PasswordFile, ".kubeconfigs/", ".snapshots/"}, func(rule string) bool { return slices.Contains(strings.Fields(string(before)), rule) })
+	missing := slices.DeleteFunc(rules, func(rule string) bool { return slices.Contains(strings.Fields(string(before)), rule) })
 	if len(missing) > 0 {
 		f.edit(path, before, appended(before, "# These give full access to the clusters.\n"+strings.Join(missing, "\n")+"\n"))
 	}
@@ -109,7 +121,7 @@ func (f *Files) AsParentGroup(c *Cluster, hostsFile string) {
 			for _, n := range c.Nodes {
 				if (n.Role == inventory.RoleServer) == (group == servers) {
 					text += iniLine(n.Name, n.Host.Vars())
-					f.hostVars(filepath.Dir(hostsFile), n, adopted.hosts[n.Name])
+					f.hostVars(filepath.Dir(hostsFile), n.Name, n.withFlags(adopted.hosts[n.Name]))
 				}
 			}
 		}
@@ -122,7 +134,11 @@ func (f *Files) AsParentGroup(c *Cluster, hostsFile string) {
 
 func (f *Files) groupVars(c *Cluster, dir, parent, servers, agents string, adopted adoption) {
 	heading := fmt.Sprintf("# What runs on %s. After a change, `k3deck apply %[1]s` shows what it would do, and asks.\n\n", c.Cluster)
-	f.create(filepath.Join(dir, parent, "main.yaml"), heading+c.variables(adopted).YAML(), "")
+	vars := c.variables(adopted)
+	for _, v := range vars {
+		f.Variables = append(f.Variables, v.Name)
+	}
+	f.create(filepath.Join(dir, parent, "main.yaml"), heading+vars.YAML(), "")
 	for i, role := range []inventory.Role{inventory.RoleServer, inventory.RoleAgent} {
 		if vars := adopted.roles[role]; vars != nil {
 			f.create(filepath.Join(dir, []string{servers, agents}[i]+".yaml"), vars.YAML(), "")
@@ -131,12 +147,9 @@ func (f *Files) groupVars(c *Cluster, dir, parent, servers, agents string, adopt
 	f.vault(&c.Vault, filepath.Join(dir, parent, "vault.yaml"))
 }
 
-func (f *Files) hostVars(dir string, n Node, vars Vars) {
-	if len(n.Flags) > 0 {
-		vars = vars.With(argsVariable(n.Role), n.Flags)
-	}
+func (f *Files) hostVars(dir, host string, vars Vars) {
 	if len(vars) > 0 {
-		f.create(filepath.Join(dir, "host_vars", n.Name, "main.yaml"), vars.YAML(), "")
+		f.create(filepath.Join(dir, "host_vars", host, "main.yaml"), vars.YAML(), "")
 	}
 }
 

@@ -139,13 +139,16 @@ func (v *Vault) hide(name string, tree, masked any) any {
 		return hidden
 	}
 	text := fmt.Sprint(tree)
-	if tree != nil && text != "" && text != fmt.Sprint(masked) {
+	if tree != nil && text != "" && text != fmt.Sprint(masked) || looksSecret(text) {
 		return v.keep(name, text)
 	} else if _, isText := tree.(string); isText {
 		return Text(text)
 	}
 	return tree
 }
+
+// looksSecret goes by shape, as for the password in an address.
+func looksSecret(text string) bool { return new(secret.Masker).Clean(text) != secret.Printable(text) }
 
 // Secrets lists the texts that were kept.
 func (v *Vault) Secrets() (texts []string) {

@@ -124,6 +124,13 @@ func (c *cli) initByFlags(session *ops.Session, f initFlags) error {
 			c.out.json(shown)
 		}
 	}
+	shown.Findings = slices.Clone(shown.Findings)
+	for i, finding := range shown.Findings {
+		shown.Findings[i].Fix += map[string]string{"login": " (--user, --key)", "sudo": " (-K, --become-password-file)", "cluster-name": " (--cluster)"}[finding.ID]
+		if strings.HasSuffix(finding.Fix, "jump host") {
+			shown.Findings[i].Fix += " (--jump)"
+		}
+	}
 	flag := func(choice report.Choice) string { return "--" + choice.ID + ":" }
 	to.print(widget.Paragraphs(widget.InitFiles(to.Look, shown.Files, widget.Unlimited), widget.Findings(to.Look, shown.Findings, flag, widget.Unlimited))...)
 	switch {
@@ -163,7 +170,8 @@ func (c *cli) install(session *ops.Session, request ops.ApplyRequest, given cons
 		return err
 	}
 	steps := widget.NextSteps(config, func(args string) string { return strings.TrimSpace(c.command(args)) })
-	c.err.print(widget.Paragraphs([]string{""}, widget.Kubeconfig(c.err.Look, config, widget.Unlimited),
+	c.err.print("")
+	c.err.print(widget.Paragraphs(widget.Kubeconfig(c.err.Look, config, widget.Unlimited),
 		append([]string{c.err.Strong("Next, in " + written.Dir + ":")}, widget.Columns(c.err.Look, steps, widget.Unlimited)...))...)
 	return nil
 }

@@ -62,7 +62,7 @@ func reach(plan report.Plan) string {
 }
 
 // subjectNames has the subjects that are no single release, as they read in a sentence.
-var subjectNames = map[string]string{"awx": "AWX", "cilium": "Cilium", "flux": "Flux", "helm": "Helm releases"}
+var subjectNames = map[string]string{"proof": "a test pod", "awx": "AWX", "cilium": "Cilium", "flux": "Flux", "helm": "Helm releases"}
 
 // Lanes lists the nodes and subjects of a plan, in order of their first step.
 func Lanes(plan report.Plan) []string {
