@@ -28,7 +28,6 @@ archives:
 
 nfpms:
   - formats: [deb]
-    file_name_template: "{{ .ConventionalFileName }}"
     description: Installs and runs k3s clusters from an Ansible inventory
     homepage: https://github.com/k3deck/k3deck
     maintainer: The k3deck project
