@@ -23,7 +23,7 @@ func goldenFile(name string, size tea.WindowSizeMsg) string {
 
 // What differs from one run to the next. It is replaced by text of the same width, so the layout stays.
 var (
-	moments = regexp.MustCompile(`\d{4}-\d\d-\d\d(T[\d:.]+Z?)?|\s\d\d:\d\d(:\d\d)?\b`)
+	moments = regexp.MustCompile(`\d{4}-\d\d-\d\d(T[\d:.]+Z?)?|(\d\d-\d\d)?\s\d\d:\d\d(:\d\d)?\b`)
 	random  = regexp.MustCompile(`SHA256:[\w+/]+|AAAA[\w+/=]+|\d{8}-\d{6}-\w+|\b36[3-6]\b`)
 	took    = regexp.MustCompile(`(done|failed) +(\ds {4}|\d\ds {3})`)
 	folder  = regexp.MustCompile(`/tmp/k3deck-demo-\d+(\S*) *`)
@@ -50,6 +50,7 @@ func (d *driver) golden(name string, texts ...string) {
 	d.t.Helper()
 	d.await(texts...)
 	if *update {
+		d.until("every answer", func() bool { return !d.shows("asking") })
 		d.settle()
 	}
 	for _, size := range goldenSizes {

@@ -15,6 +15,7 @@ import (
 var otherWays = map[string]string{
 	"demo":       "enter, on the screen that is shown when there is no inventory",
 	"schema":     "none: it is for editors",
+	"themes":     "none: the theme is chosen before the UI starts",
 	"completion": "none: it is for shells",
 	"version":    "none: it is about the program",
 

@@ -18,6 +18,7 @@ import (
 func onClusters() []Operation {
 	return []Operation{
 		{Name: "init", About: "a new cluster, or more nodes", Action: guide.Key().Help().Desc},
+		{Name: "overview", About: "is anything wrong?", Action: "overview"},
 		{Name: "status", About: "every node's state", Tab: "Nodes"},
 		{Name: "plan", About: "see what apply would change", Action: "apply", Form: apply},
 		{Name: "apply", About: "with only some stages, or a proof", Action: "apply", Form: apply},

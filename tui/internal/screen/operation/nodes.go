@@ -10,12 +10,14 @@ import (
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/dialog"
 	"github.com/k3deck/k3deck/tui/internal/screen/logs"
+	"github.com/k3deck/k3deck/tui/internal/screen/node"
 	"github.com/k3deck/k3deck/tui/internal/screen/plan"
 	"github.com/k3deck/k3deck/tui/internal/screen/shell"
 )
 
 func onNodes() []Operation {
 	return []Operation{
+		{Name: "node show", About: "its load, pods, events and log", Tab: "Nodes", Action: "details", Form: showNode},
 		{Name: "node cordon", About: "keep new pods off", Tab: "Nodes", Action: "cordon", Form: maintain(ops.Cordon)},
 		{Name: "node uncordon", About: "let pods on again", Tab: "Nodes", Action: "uncordon", Form: maintain(ops.Uncordon)},
 		{Name: "node drain", About: "with a batch size or a time-out", Tab: "Nodes", Action: "drain", Form: maintain(ops.Drain, batch, draining)},
@@ -61,6 +63,10 @@ func nodeLogs(t Target) *dialog.Form {
 	r := ops.LogsRequest{Cluster: t.Cluster}
 	return opening("follow the log", func() screen.Screen { return logs.Matching(t.Env, r) },
 		t.nodes(&r.Pattern), text("--since", &r.Since, "Leave out lines before this time, as journalctl takes it: -1h, yesterday."), lines(&r.Lines))
+}
+
+func showNode(t Target) *dialog.Form {
+	return opening("show it", func() screen.Screen { return node.New(t.Env, t.Tracker, t.Cluster, t.Node) }, required(text("NODE", &t.Node, "One node's name.")))
 }
 
 func nodeShell(t Target) *dialog.Form {
