@@ -61,9 +61,9 @@ func buildDemoFleet(hosts *sim.Fleet, dir string) error {
 	hosts.Host("stage-worker-01", "192.0.2.121").FailCiliumController("sync-host-ips", "cannot update the BPF map cilium_ipcache: no space left on device")
 
 	const version = "v1.33.4+k3s1"
-	hosts.Host("prod-master-01", "203.0.113.11").Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 5, MinAvailable: 4})
+	hosts.Host("prod-master-01", "203.0.113.11").Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 5, MinAvailable: 4, MilliCPU: 250, Mebibytes: 256})
 	stage := hosts.Host("stage-master-01", "192.0.2.111")
-	stage.Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 3, MinAvailable: 2})
+	stage.Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 3, MinAvailable: 2, MilliCPU: 250, Mebibytes: 256})
 	stage.InstallSealedSecrets("sealed-secrets", "sealed-secrets")
 	hosts.Host("prod-master-01", "203.0.113.11").InstallSealedSecrets("kube-system", "sealed-secrets-controller")
 	// One replica that must always be there: its drain is blocked.

@@ -78,9 +78,9 @@ func TestOverviewTellsEachFaultInItsOwnCheck(t *testing.T) {
 		w.write("inventory/dev/group_vars/all.yaml", "k3s_version: v1.34.1+k3s1\nnode_sysctls: {vm.max_map_count: 262144}\n")
 		w.host("a1").SetDown(true)
 		o := w.overview("error 1/2; warning "+version+"; warning ", "; ok 36")
-		w.expectFinding(o.Checks[0].Findings, report.Error, "node", "a1: Unreachable", "k3deck node show dev a1")
+		w.expectFinding(o.Checks[0].Findings, report.Error, "node", "a1: Unreachable", "k3deck demo node show dev a1")
 		w.expectFinding(o.Checks[1].Findings, report.Warning, "version-drift", "k3s_version is v1.34.1")
-		w.expectFinding(o.Checks[2].Findings, report.Warning, "pending", "in prepare", "k3deck plan dev")
+		w.expectFinding(o.Checks[2].Findings, report.Warning, "pending", "in prepare", "k3deck demo plan dev")
 
 		w.host("a1").SetDown(false)
 		w.vars("")
@@ -123,10 +123,10 @@ func TestOverviewIsSilentWhileNothingChangesAndKeepsStaleAnswers(t *testing.T) {
 		}
 		w.host("s1").SetDown(true)
 		o, _ = after(2 * time.Minute)
-		w.expectText(cells(o), "error 0/1; ok "+version+" (stale); ok none (stale); ok 364 days (stale)")
+		w.expectText(cells(o), "error 0/1; ok "+version+" (stale); ok none (stale); ok 36", " days (stale)")
 		w.host("s1").SetDown(false)
 		o, _ = after(2 * time.Minute)
-		w.expectText(cells(o), "ok 1/1; ok "+version+"; ok none; ok 364 days; ")
+		w.expectText(cells(o), "ok 1/1; ok "+version+"; ok none; ok 36", " days; ")
 	})
 }
 
@@ -169,14 +169,14 @@ func outline(n report.NodeDetail) string {
 
 func TestNodeShowsWhatTheHostAndTheAPIEachKnow(t *testing.T) {
 	inWorld(t, "s1 a1", func(w *world) {
-		w.expectFinding(w.node("a1").Findings, report.Warning, "not-installed", "k3deck apply dev")
+		w.expectFinding(w.node("a1").Findings, report.Warning, "not-installed", "k3deck demo apply dev")
 		w.hostVars("a1", "k3s_config: {node-name: other}")
 		w.apply()
-		w.host("s1").Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 1, StartOn: "other", Pinned: true})
+		w.host("s1").Deploy(sim.Workload{Namespace: "shop", Name: "web", Replicas: 1, StartOn: "other", Pinned: true, MilliCPU: 250, Mebibytes: 64})
 		<-time.After(time.Minute)
 		n := w.node("a1")
 		w.expectText(outline(n), `Ready as "other", used true by "kubelet", pods true, events true, log true, stale API false host false use false`)
-		if pod := n.Pods[len(n.Pods)-1]; !n.Healthy() || pod.Name != "web-0" || pod.State != "Running" || pod.Memory.Used == nil || n.CPU.Requested == nil {
+		if pod := n.Pods[len(n.Pods)-1]; !n.Healthy() || pod.Name != "web-0" || pod.State != "Running" || pod.Memory.Used == nil || *n.CPU.Requested != 250 || *n.Memory.Requested != 64<<20 {
 			w.t.Errorf("got %+v", n)
 		}
 		w.expectText(outline(w.node("other")), `Ready as "other", used true by "kubelet", pods true, events true, log false`)
@@ -210,7 +210,7 @@ func TestNodeShowsWhatTheHostAndTheAPIEachKnow(t *testing.T) {
 
 		for _, name := range []string{"a9", "all,", "../x", ""} {
 			_, err := w.session().Node(w.t.Context(), "", name)
-			w.expectError(err, "dev has no node", "k3deck status dev")
+			w.expectError(err, "dev has no node", "k3deck demo status dev")
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -21,6 +22,8 @@ type Workload struct {
 	// MinAvailable above 0 gives it a disruption budget of the same name.
 	MinAvailable int
 	EmptyDir     bool
+	// MilliCPU and Mebibytes are what each pod requests.
+	MilliCPU, Mebibytes int64
 	// Unmanaged pods have no controller, and are not created again.
 	Unmanaged bool
 	// StartOn is the Node of its first pod. With Pinned, no other will do.
@@ -98,6 +101,11 @@ func (w *Workload) newPod() *corev1.Pod {
 	}
 	if w.Created++; !w.Unmanaged {
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Name: w.Name, UID: types.UID(w.Namespace + "/" + w.Name), Controller: new(true)}}
+	}
+	if w.MilliCPU > 0 || w.Mebibytes > 0 {
+		pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{
+			corev1.ResourceCPU: *resource.NewMilliQuantity(w.MilliCPU, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(w.Mebibytes*mebibyte, resource.BinarySI),
+		}
 	}
 	if w.EmptyDir {
 		pod.Spec.Volumes = []corev1.Volume{{Name: "scratch", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/k3deck/k3deck/ops/report"
@@ -84,7 +85,7 @@ func PodHeader() []string {
 	return []string{"POD", "STATE", "CPU", "MEMORY", "RESTARTS", "REQUESTS", "PROBLEM"}
 }
 
-// PodRow has a dash for what is not known, or not set.
+// PodRow has a dash for what is not known.
 func PodRow(look Look, pod report.NodePod) []string {
 	state := look.Good(look.Glyphs.Healthy + " " + pod.State)
 	if pod.Problem != "" {
@@ -98,14 +99,15 @@ func PodRow(look Look, pod report.NodePod) []string {
 		}
 		return format(*n)
 	}
-	request := func(n *int64, format func(int64) string) string {
-		if n != nil && *n == 0 {
-			n = nil
-		}
-		return figure(n, format)
+	var requests []string
+	if n := pod.CPU.Requested; n != nil && *n > 0 {
+		requests = append(requests, milliCores(*n))
+	}
+	if n := pod.Memory.Requested; n != nil && *n > 0 {
+		requests = append(requests, mebibytes(*n))
 	}
 	return []string{pod.Namespace + "/" + pod.Name, state, figure(pod.CPU.Used, milliCores), figure(pod.Memory.Used, mebibytes), strconv.Itoa(pod.Restarts),
-		request(pod.CPU.Requested, milliCores) + " " + request(pod.Memory.Requested, mebibytes), pod.Problem}
+		cmp.Or(strings.Join(requests, ", "), "none"), pod.Problem}
 }
 
 // Moment is a time to the minute. Unlike an age, it needs no new frame as time passes.

@@ -65,6 +65,7 @@ func (m *Model) Info() screen.Info {
 // Selection is the selected pod, or the text of another pane.
 func (m *Model) Selection() []string {
 	if m.focus == podsPane {
+		m.fillPods(widget.Unlimited)
 		return m.pods.Selection()
 	}
 	return m.text(m.focus, widget.Unlimited)
@@ -107,12 +108,8 @@ func (m *Model) Keys() []key.Binding {
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
 	next := m.update(msg)
+	m.fillPods(widget.Unlimited)
 	node := m.node.Value
-	var rows []widget.Row
-	for _, pod := range node.Pods {
-		rows = append(rows, widget.Row{Key: pod.Namespace + "/" + pod.Name, Cells: widget.PodRow(m.env.Look, pod)})
-	}
-	m.pods.SetRows(rows)
 	next.Cmd = tea.Batch(next.Cmd, m.ages.Update(msg, !node.APIStale.IsZero() || !node.HostStale.IsZero() || !node.UsageStale.IsZero()))
 	return next
 }

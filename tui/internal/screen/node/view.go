@@ -56,6 +56,7 @@ func (m *Model) box(p pane, title string, width, height int) []string {
 	look, node, inner, rows := m.env.Look, m.node.Value, width-widget.BoxColumns, height-widget.BoxRows
 	box, stale := widget.Box{Title: title, Focused: p == m.focus}, node.APIStale
 	if p == podsPane && len(node.Pods) > 0 {
+		m.fillPods(inner)
 		box.Lines = m.pods.View(look, box.Focused, inner, rows)
 		box.Footer = m.pods.Footer(look)
 	} else {
@@ -67,6 +68,18 @@ func (m *Model) box(p pane, title string, width, height int) []string {
 	}
 	box.Footer = look.Join(look.Stale(stale), box.Footer)
 	return box.View(look, width, height)
+}
+
+// fillPods cuts long names, which would push the figures out of sight.
+func (m *Model) fillPods(width int) {
+	const figures = len("> ") + len("  ! Completed  1000m  1000Mi  RESTARTS")
+	var rows []widget.Row
+	for _, pod := range m.node.Value.Pods {
+		cells := widget.PodRow(m.env.Look, pod)
+		rows = append(rows, widget.Row{Key: cells[0], Cells: cells, Search: cells[0] + " " + pod.State + " " + pod.Problem})
+		cells[0] = m.env.Look.Cut(cells[0], width-figures)
+	}
+	m.pods.SetRows(rows)
 }
 
 // text is what a pane shows, or why it has nothing.
@@ -131,7 +144,7 @@ func (m *Model) whyEmpty(p pane) string {
 	case p == eventsPane:
 		return "No recent events. Kubernetes keeps them for an hour."
 	}
-	return "There are none."
+	return "The API lists none for this node."
 }
 
 // pod is one pod in full, with its warnings.

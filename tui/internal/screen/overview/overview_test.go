@@ -98,5 +98,5 @@ func TestAStaleCellStaysWithItsAge(t *testing.T) {
 	if feed(m, "dev", report.Check{Name: "changes", State: report.HealthOK, Summary: "none", Stale: time.Now().Add(-5 * time.Minute)}).Cmd == nil {
 		t.Error("the age will not move on")
 	}
-	expect(t, m, "? none", "stale, 5m old", "keeps trying")
+	expect(t, m, "? none", "stale, 5m old", "stopped answering")
 }
