@@ -3,7 +3,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,14 +31,14 @@ type scene struct {
 
 var scenes = []scene{
 	{until: "3/4"},
-	{keys: "Down", until: "prod-worker-01", hold: 2500 * time.Millisecond},
-	{keys: "O", until: "overview", hold: 3500 * time.Millisecond},
-	{keys: "Escape", until: "Clusters"},
+	{keys: "O", until: "need attention", hold: 3500 * time.Millisecond},
+	{keys: "Escape", until: "dev-worker-01"},
+	{keys: "Down", until: "prod-worker-01", hold: 2 * time.Second},
 	{keys: "Up", until: "dev-worker-01", hold: 1500 * time.Millisecond},
 	{keys: "a", until: "enter run", hold: 3 * time.Second},
 	{keys: "Enter", until: "(y/N)", hold: 2 * time.Second},
 	{keys: "y", until: "K kubeconfig", hold: 2500 * time.Millisecond, filmed: true},
-	{keys: "Escape", until: "3/3", hold: 2500 * time.Millisecond},
+	{keys: "Escape", until: "Every node is Ready", hold: 2500 * time.Millisecond},
 }
 
 func main() {
@@ -120,5 +119,5 @@ func (t terminal) play(s scene) (frames []frame, err error) {
 		}
 		previous = screen
 	}
-	return nil, errors.New("after the keys " + strconv.Quote(s.keys) + ", the screen did not come to rest on " + strconv.Quote(s.until) + "; mend the scenes. It shows:\n" + previous)
+	return nil, fmt.Errorf("after the keys %q, the screen did not come to rest on %q; mend the scenes. It shows:\n%s", s.keys, s.until, previous)
 }
