@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bytes"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -27,13 +25,17 @@ func inProject(t *testing.T, files map[string]string) {
 // offered presses tab at the end of the line. The last word of the result is Cobra's directive: :4 for no files.
 func offered(t *testing.T, line string) string {
 	t.Helper()
-	var out bytes.Buffer
-	root := new(cli).rootCommand()
-	root.SetArgs(strings.Split("__completeNoDesc "+line, " "))
-	root.SetOut(&out)
-	root.SetErr(io.Discard)
-	must(t, root.Execute())
-	return strings.Join(strings.Fields(out.String()), " ")
+	out, err := os.Create(filepath.Join(t.TempDir(), "out"))
+	must(t, err)
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	must(t, err)
+	defer func() { _, _ = out.Close(), null.Close() }()
+	if status := Run(strings.Split("__completeNoDesc "+line, " "), null, out, null); status != 0 {
+		t.Errorf("%q ends with status %d", line, status)
+	}
+	printed, err := os.ReadFile(out.Name())
+	must(t, err)
+	return strings.Join(strings.Fields(string(printed)), " ")
 }
 
 func expectOffers(t *testing.T, offers map[string]string) {
@@ -71,6 +73,8 @@ func TestCompletion(t *testing.T) {
 		"helm show east ":                  "default/db shop/web :4",
 		"inventory host ":                  "e1 e2 w1 :4",
 		"inventory explain e1 z":           "zone :4",
+		"node show east ":                  "e1 e2 :4",
+		"status --theme high":              "high-contrast high-contrast-light :4",
 		"status -o ":                       "text json :4",
 		"seal -o ":                         "yaml json :4",
 		"seal --scope ":                    "strict namespace-wide cluster-wide :4",

@@ -13,11 +13,11 @@ import (
 
 // otherWays says how the UI does what has no operation, or no field in its form. A key is a command, a flag of any command, or both.
 var otherWays = map[string]string{
-	"demo":       "enter, on the screen that is shown when there is no inventory",
-	"schema":     "none: it is for editors",
-	"themes":     "none: the theme is chosen before the UI starts",
-	"completion": "none: it is for shells",
-	"version":    "none: it is about the program",
+	"demo":             "enter, on the screen that is shown when there is no inventory",
+	"inventory schema": "none: it is for editors",
+	"themes":           "none: the theme is chosen before the UI starts",
+	"completion":       "none: it is for shells",
+	"version":          "none: it is about the program",
 
 	"--yes":        "the confirmation",
 	"--confirm":    "the confirmation",
