@@ -64,6 +64,7 @@ func openDemo(options Options, build func(hosts *sim.Fleet, dir string) error) (
 	// The pauses between tries of a deploy key are real seconds, so a fast demo has fewer.
 	hosts.Repository(demoRepository).AcceptKeysAfter(max(1, int(3/max(1, speed))))
 	s.workDir = workDir
+	s.host = demoHosts(hosts)
 	s.close = func() {
 		hosts.Close()
 		_ = os.RemoveAll(dir)

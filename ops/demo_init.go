@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/netip"
+	"strconv"
+	"strings"
 
 	"github.com/k3deck/k3deck/inventory"
 	"github.com/k3deck/k3deck/ops/internal/remote"
@@ -16,21 +18,22 @@ var demoAliases = map[string]string{"home-1": "192.0.2.51", "home-2": "192.0.2.5
 
 // OpenDemoProject is OpenProject for an empty folder and simulated hosts. SSHHosts lists some, and any other name is a bare host.
 func OpenDemoProject(options Options) (*Session, error) {
-	var fleet *sim.Fleet
-	s, err := openDemo(options, func(hosts *sim.Fleet, _ string) error {
-		fleet = hosts
+	return openDemo(options, func(hosts *sim.Fleet, _ string) error {
 		buildDemoHosts(hosts)
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	s.host = func(_ *inventory.Cluster, node *inventory.Node) (remote.Host, remote.Route, error) {
+}
+
+// demoHosts also finds the hosts that the guide brings, which may have a name and no address, or the reverse.
+func demoHosts(fleet *sim.Fleet) func(*inventory.Cluster, *inventory.Node) (remote.Host, remote.Route, error) {
+	return func(_ *inventory.Cluster, node *inventory.Node) (remote.Host, remote.Route, error) {
 		given, err := node.Address()
 		name, address := demoMachine(given)
+		if node.Name != loneHost {
+			name = node.Name
+		}
 		return fleet.Host(name, address), remote.Route{Address: address, Port: 22}, err
 	}
-	return s, nil
 }
 
 // demoMachine gives an address a host name, and a name an address.
@@ -38,7 +41,10 @@ func demoMachine(given string) (name, address string) {
 	if ip, err := netip.ParseAddr(given); err == nil {
 		return fmt.Sprint("host-", ip.As16()[15]), given
 	}
-	return given, cmp.Or(demoAliases[given], fmt.Sprint("192.0.2.", 100+crc32.ChecksumIEEE([]byte(given))%100))
+	// The names of a range get addresses in a row, so that no two of them are one machine.
+	stem := strings.TrimRight(given, "0123456789")
+	number, _ := strconv.ParseUint(given[len(stem):], 10, 32)
+	return given, cmp.Or(demoAliases[given], fmt.Sprint("192.0.2.", 100+(uint64(crc32.ChecksumIEEE([]byte(stem)))+number)%100))
 }
 
 // buildDemoHosts gives the guided install three bare hosts, one that is off, two that a playbook has set up, and a repository for Flux.

@@ -53,7 +53,7 @@ func TestTheKeyTableInTheDocsIsTrue(t *testing.T) {
 	add("Pin", awx.Pin(screen.Env{}, "", false, nil).Keys(), shared...)
 	add("Deploy key", flux.DeployKey(screen.Env{}, "").Keys())
 	add("Seal", seal.New(screen.Env{}, "").Keys())
-	for _, opens := range []string{"l", "V", "m", "U", "S", "C"} {
+	for _, opens := range []string{"l", "V", "m", "U", "S", "C", "d", "O"} {
 		d.press("1", opens)
 		addFront(d)
 		d.press("esc")

@@ -28,7 +28,7 @@ func (m *Model) startFields() []field {
 // suggest asks what the defaults are, so it passes no choice on.
 func (m *Model) suggest() tea.Cmd {
 	a := m.answers()
-	a.Cluster, a.Version = cmp.Or(m.addTo, m.freeName()), ""
+	a.Cluster, a.Version, m.pager = cmp.Or(m.addTo, m.freeName()), "", widget.Pager{}
 	return m.suggested.Load(m.hush.Over(m.env.Ctx), func(ctx context.Context) (report.InitSuggestions, error) {
 		return m.env.Session.SuggestAnswers(ctx, a)
 	})
@@ -40,7 +40,7 @@ func (m *Model) suggestionsBlock() bool {
 
 func (m *Model) clusterFields() []field {
 	a, suggested := &m.given, m.suggested.Value
-	name := field{id: "cluster", label: "Name", text: &a.Cluster, otherwise: suggested.Cluster, why: "It names the inventory's folder and kubectl's context."}
+	name := field{id: "cluster", label: "Name", text: &a.Cluster, preset: suggested.Cluster, why: "It names the inventory's folder and kubectl's context."}
 	switch {
 	case !m.suggested.Loaded || m.suggestionsBlock():
 		return nil
@@ -50,16 +50,16 @@ func (m *Model) clusterFields() []field {
 		return []field{name}
 	}
 	fields := slices.Concat([]field{name}, m.serverFields([]int{1, 3}, "One is simplest; three keep going if one of them fails."), []field{
-		{id: "version", label: "k3s version", text: &a.Version, otherwise: cmp.Or(suggested.Version, "stable"), why: "The stable channel's, pinned. Or type a version or channel."},
-		choice(field{id: "network", label: "Network", why: "flannel is built in; Cilium adds load-balancer addresses."}, &a.Network, []string{"", cilium}, "flannel", "Cilium"),
+		{id: "version", label: "k3s version", text: &a.Version, preset: cmp.Or(suggested.Version, "stable"), why: "The stable channel's, pinned. Or type a version or channel."},
+		choice(field{id: "network", label: "Network", why: "flannel is built in; Cilium adds load-balancer addresses.\nIt cannot be changed later."}, &a.Network, []string{"", cilium}, "flannel", "Cilium"),
 	})
 	if a.Network != cilium {
 		return fields
 	}
 	return append(fields,
-		field{id: "load_balancer", label: "Load balancer", text: &a.LoadBalancer, otherwise: "none",
+		field{id: "load_balancer", label: "Load balancer", text: &a.LoadBalancer, preset: "none",
 			why: "Free addresses in " + cmp.Or(suggested.Network, "the hosts' network") + ": FIRST-LAST, or a CIDR."},
-		field{id: "cilium_version", label: "Cilium version", text: &a.CiliumVersion, otherwise: m.fitting(suggested.CiliumVersion), why: "The default fits this version of k3s."})
+		field{id: "cilium_version", label: "Cilium version", text: &a.CiliumVersion, preset: m.fitting(suggested.CiliumVersion), why: "The default fits this version of k3s."})
 }
 
 // fitting hides a version that was suggested for another k3s than the one typed.
@@ -81,14 +81,11 @@ func (m *Model) serverFields(counts []int, why string) []field {
 	for _, n := range counts {
 		options = append(options, []string{"none", "one", "two", "three"}[n])
 	}
+	fields := []field{{id: "servers", label: "Servers", options: options, chosen: max(0, slices.Index(counts, count)), why: why}}
 	if len(counts) == 1 {
-		why = "Three would outlast a failure, and need three hosts."
-	}
-	fields := []field{choice(field{id: "servers", label: "Servers", why: why}, &count, counts, options...)}
-	turn := fields[0].turn
-	fields[0].turn = func(by int) {
-		turn(by)
-		m.given.Servers = count
+		fields[0].why = "Three would outlast a failure, and need three hosts."
+	} else {
+		fields[0].turn = func(by int) { m.given.Servers = counts[(fields[0].chosen+by+len(counts))%len(counts)] }
 	}
 	for i := 0; i < count && count < len(hosts); i++ {
 		which := field{id: "server " + strconv.Itoa(i), label: fmt.Sprint("  Server ", i+1), options: hosts[i : i+1], turn: func(by int) {
@@ -140,11 +137,11 @@ func (m *Model) addonFields() []field {
 	fields := []field{{id: "flux_url", label: "Flux", text: &a.FluxURL, otherwise: "none; or type a Git repository's URL", why: "It keeps the cluster as Git says. Its own files are pushed."}}
 	if overHTTP(a.FluxURL) {
 		fields = append(fields,
-			field{id: "flux_username", label: "  User", text: &a.FluxUsername, otherwise: "git"},
+			field{id: "flux_username", label: "  User", text: &a.FluxUsername, preset: "git"},
 			field{id: "flux_password", label: "  Token", text: &a.FluxPassword, secret: true, why: "It goes into the vault."})
 	}
 	if a.FluxURL != "" {
-		fields = append(fields, field{id: "flux_version", label: "  Version", text: &a.FluxVersion, otherwise: m.fitting(m.suggested.Value.FluxVersion)})
+		fields = append(fields, field{id: "flux_version", label: "  Version", text: &a.FluxVersion, preset: m.fitting(m.suggested.Value.FluxVersion)})
 	}
 	fields = append(fields, choice(field{id: "awx", label: "AWX", apart: true, why: "A web UI that runs Ansible playbooks. It needs much memory."},
 		&a.AWX, []string{"", "awx", "ascender"}, "none", "AWX", "Ascender"))

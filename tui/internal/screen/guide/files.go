@@ -54,7 +54,13 @@ func (m *Model) filesLines(width int) []string {
 	if report.Blocked(shown.Findings) {
 		summary, findings = findings, summary
 	}
-	return widget.Paragraphs(failure, summary, findings, widget.InitFiles(look, shown.Files, width))
+	return widget.Paragraphs(failure, summary, findings, widget.InitFiles(look, inventoryFirst(shown.Files), width))
+}
+
+// inventoryFirst puts the files with the answers before those that only support them.
+func inventoryFirst(files []report.InitFile) []report.InitFile {
+	depth := func(file report.InitFile) int { return min(strings.Count(file.File, "/"), 1) }
+	return slices.SortedStableFunc(slices.Values(files), func(a, b report.InitFile) int { return depth(b) - depth(a) })
 }
 
 func (m *Model) filesAdvice() (string, widget.Style) {
@@ -64,6 +70,8 @@ func (m *Model) filesAdvice() (string, widget.Style) {
 		return "Writing.", look.Muted
 	case !m.files.Loaded:
 		return "", look.Muted
+	case m.written.Err != nil:
+		return "Press ctrl+r to work the files out again.", look.Warning
 	case keys.write.Enabled():
 		return "Press enter to write them. You see the plan before any host changes.", widget.Plain
 	case keys.replace.Enabled():
@@ -85,7 +93,7 @@ func (m *Model) confirmWrite() screen.Screen {
 			style         widget.Style
 		}{{"replace", "Replaced ", look.Warning}, {"edit", "Edited   ", widget.Plain}, {"create", "New      ", widget.Plain}} {
 			var names []string
-			for _, file := range shown.Files {
+			for _, file := range inventoryFirst(shown.Files) {
 				if file.Action == kind.action {
 					names = append(names, file.File)
 				}

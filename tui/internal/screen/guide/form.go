@@ -27,19 +27,19 @@ type field struct {
 
 	text   *string
 	secret bool
-	// otherwise says what holds while nothing is typed.
-	otherwise string
+	// preset is the value while nothing is typed. Where there is none to show, otherwise says what holds.
+	preset, otherwise string
 
 	options []string
 	chosen  int
-	// turn goes to the next option or, with -1, the one before.
+	// turn goes to the next option or, with -1, the one before. It is nil if there is nothing to choose.
 	turn func(by int)
 
 	host string
 }
 
 // choice is a field that sets *answer to one of values, of which the first is the default.
-func choice[T comparable](f field, answer *T, values []T, options ...string) field {
+func choice(f field, answer *string, values []string, options ...string) field {
 	f.options, f.chosen = options, max(0, slices.Index(values, *answer))
 	f.turn = func(by int) { *answer = values[(f.chosen+by+len(values))%len(values)] }
 	return f
@@ -135,7 +135,7 @@ func cursorMark(look widget.Look, current bool) (string, widget.Style) {
 func (f field) view(look widget.Look, current bool, problem string, width int) []string {
 	mark, style := cursorMark(look, current)
 	line, indent := mark+style(f.label), "  "
-	if f.text != nil || f.turn != nil {
+	if f.text != nil || f.options != nil {
 		line, indent = mark+style(look.Fit(f.label, labelWidth))+f.value(look, current, width-valueStart), strings.Repeat(" ", valueStart)
 	}
 	lines := []string{line}
@@ -152,8 +152,14 @@ func (f field) view(look widget.Look, current bool, problem string, width int) [
 
 func (f field) value(look widget.Look, current bool, width int) string {
 	switch {
-	case f.turn != nil:
+	case f.options != nil && f.turn == nil:
+		return look.Strong(f.options[0])
+	case f.options != nil:
 		return f.choices(look)
+	case *f.text == "" && f.preset != "" && current:
+		return look.Strong(f.preset) + look.Muted("  type to change it ") + look.Accent("_")
+	case *f.text == "" && f.preset != "":
+		return look.Strong(f.preset)
 	case *f.text == "" && current:
 		return look.Accent("_") + look.Muted(f.otherwise)
 	case *f.text == "":
@@ -163,12 +169,12 @@ func (f field) value(look widget.Look, current bool, width int) string {
 	case f.secret:
 		return "********"
 	}
-	return *f.text
+	return look.Strong(*f.text)
 }
 
 func (f field) choices(look widget.Look) string {
 	if len(f.options) == 1 {
-		return look.Muted("< ") + f.options[0] + look.Muted(" >")
+		return look.Muted("< ") + look.Strong(f.options[0]) + look.Muted(" >")
 	}
 	var parts []string
 	for i, option := range f.options {

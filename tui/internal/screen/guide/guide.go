@@ -116,6 +116,7 @@ func (m *Model) show(s step) tea.Cmd {
 	switch s {
 	case startStep:
 		m.form.cursor = max(0, slices.IndexFunc(m.fields(), func(f field) bool { return f.id == m.addTo }))
+		m.choose(m.current().id)
 	case hostsStep:
 		return m.probe(stale)
 	case clusterStep:
@@ -185,13 +186,12 @@ func (m *Model) Info() screen.Info {
 
 func (m *Model) Update(msg tea.Msg) screen.Next {
 	var next screen.Next
-	switch msg := msg.(type) {
-	case tea.KeyMsg:
+	if press, ok := msg.(tea.KeyMsg); ok {
 		m.notice, m.goal = "", m.step
 		m.hush.For(restBetween)
-		next = m.press(msg)
+		next = m.press(press)
 		m.check()
-	default:
+	} else {
 		for _, p := range m.probes {
 			p.Update(msg)
 		}
@@ -229,9 +229,9 @@ func (m *Model) press(msg tea.KeyMsg) screen.Next {
 		return screen.Next{Open: m.planScreen()}
 	case key.Matches(msg, keys.viewRun):
 		return screen.Next{Open: m.runScreen()}
-	case key.Matches(msg, keys.finish):
+	case key.Matches(msg, keys.finish, keys.leave):
 		return screen.Next{Close: true}
-	case m.asking():
+	case len(m.fields()) > 0:
 		return screen.Next{Cmd: m.edit(msg)}
 	default:
 		m.pager.Press(msg)
@@ -248,13 +248,20 @@ func (m *Model) edit(msg tea.KeyMsg) tea.Cmd {
 	m.notice = m.form.press(msg, m.fields())
 	switch now := m.current(); {
 	case m.step == startStep:
-		m.addTo = now.id
+		m.choose(now.id)
 	case now.id == before.id && now.text != nil:
 		m.hush.For(restWhileTyping)
 	case m.step == hostsStep:
 		return m.addTyped()
 	}
 	return nil
+}
+
+// choose forgets the count of servers, which means another thing for a cluster that exists.
+func (m *Model) choose(cluster string) {
+	if cluster != m.addTo {
+		m.addTo, m.given.Servers = cluster, 0
+	}
 }
 
 func (m *Model) next() tea.Cmd {
@@ -267,7 +274,7 @@ func (m *Model) next() tea.Cmd {
 }
 
 func (m *Model) back() screen.Next {
-	if at := m.place(m.step); at > 0 && at <= m.place(filesStep) {
+	if at := m.place(m.step); at > 0 {
 		m.goal = m.steps()[at-1]
 		return screen.Next{Cmd: m.show(m.goal)}
 	}

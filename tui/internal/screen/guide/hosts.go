@@ -114,6 +114,7 @@ func (m *Model) pasteHosts(text string) tea.Cmd {
 		lines = append(lines, widget.OneLine(line))
 	}
 	if m.newHosts += strings.Join(lines, " "); len(lines) == 1 {
+		m.hush.For(restWhileTyping)
 		return nil
 	}
 	return m.addTyped()
@@ -125,18 +126,19 @@ func (m *Model) removeHost(host string) {
 	if m.given.Servers > len(m.given.Hosts) {
 		m.given.Servers = 0
 	}
-	// Off the list, so that a key held down removes no second host.
-	m.form.cursor = 0
+	if len(m.given.Hosts) == 0 {
+		m.form.cursor = 0
+	}
 }
 
 func (m *Model) hostFields() []field {
 	a := &m.given
-	add := field{id: newHostsID, label: "Add hosts", text: &m.newHosts, otherwise: "names or addresses, typed or pasted", why: "Ranges work too: 192.0.2.11-13, node[1:3]."}
+	add := field{id: newHostsID, label: "Add hosts", text: &m.newHosts, otherwise: "names or addresses, typed or pasted", why: "Ranges work: 192.0.2.11-13, node[1:3]."}
 	switch {
 	case m.aliasErr != nil:
 		add.why += " " + m.aliasErr.Error()
 	case len(m.aliases) > 0:
-		add.why = "Or a range, as 192.0.2.11-13. Or ctrl+o for ssh_config's."
+		add.why = "Ranges work: 192.0.2.11-13. ctrl+o picks from ssh_config."
 	}
 	user, key, jump := "the one that ssh would use", "your usual keys, and the agent's", "none, or that of ssh_config"
 	if m.addTo != "" {
@@ -172,13 +174,16 @@ func (m *Model) hostLines(host string, current bool, nameWidth, width int) []str
 	found := p.Value
 	var facts []string
 	if found.Arch != "" {
-		facts = []string{found.Hostname, found.Arch, fmt.Sprintf("%.1f GiB", float64(found.MemoryMiB)/1024)}
+		facts = []string{found.Arch, fmt.Sprintf("%.1f GiB", float64(found.MemoryMiB)/1024)}
 	}
 	sign, verdict := look.Good(look.Glyphs.Done), look.Good("ready")
 	if failed(p) {
 		sign, verdict = look.Bad(look.Glyphs.Failed), look.Bad("cannot be used yet")
 	} else if runsK3s(p) {
-		verdict, facts = look.Good("runs k3s"), []string{found.K3sRole, found.K3sVersion, found.Hostname}
+		verdict, facts = look.Good("runs k3s"), []string{found.K3sRole, found.K3sVersion}
+	}
+	if found.Hostname != host {
+		facts = append(facts, found.Hostname)
 	}
 	lines := []string{row(sign, look.Join(append([]string{verdict}, facts...)...))}
 	for _, finding := range widget.GravestFirst(found.Findings) {
@@ -197,7 +202,7 @@ func (m *Model) hostLines(host string, current bool, nameWidth, width int) []str
 func (m *Model) hostsAdvice() (string, widget.Style) {
 	look, hosts := m.env.Look, m.given.Hosts
 	switch waiting, bad := m.probes.count(hosts, checking), m.probes.count(hosts, failed); {
-	case m.keys().add.Enabled():
+	case m.newHosts != "":
 		return "Press enter to add and check what you typed.", widget.Plain
 	case len(hosts) == 0:
 		return "Type a host and press enter. One is enough; nothing on it changes yet.", widget.Plain

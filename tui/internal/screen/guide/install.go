@@ -45,7 +45,7 @@ func (m *Model) followInstall(msg tea.Msg) screen.Next {
 		return screen.Next{}
 	}
 	planned := m.planned.Load()
-	done := planned != nil && len(planned.Report().Steps) == 0 && !report.Blocked(planned.Report().Findings)
+	done := planned != nil && len(planned.Report().Steps) == 0 && len(m.planErrors()) == 0
 	switch msg := msg.(type) {
 	case live.StartedMsg:
 		if msg.Plan == planned && msg.Run != nil {
@@ -73,12 +73,22 @@ func (m *Model) fetchKubeconfig() tea.Cmd {
 func (m *Model) planScreen() screen.Screen {
 	planner := plan.Choosing(m.request, func(ctx context.Context, request ops.ApplyRequest) (*ops.Plan, error) {
 		planned, err := m.env.Session.PlanApply(ctx, request)
-		if ctx.Err() == nil {
+		if err == nil && ctx.Err() == nil {
 			m.planned.Store(planned)
 		}
 		return planned, err
 	})
-	return &underTrail{plan.New(m.env, m.tracker, plan.Request{Cluster: m.request.Cluster, Operation: "apply", Limit: m.request.Limit, Plan: planner}), m}
+	request := plan.Request{Cluster: m.request.Cluster, Operation: "apply", Limit: m.request.Limit, Plan: planner}
+	return &underTrail{Screen: plan.New(m.env, m.tracker, request), guide: m}
+}
+
+// planErrors is what blocks the newest plan.
+func (m *Model) planErrors() []report.Finding {
+	planned := m.planned.Load()
+	if planned == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(planned.Report().Findings), func(f report.Finding) bool { return f.Severity != report.Error })
 }
 
 func (m *Model) runScreen() screen.Screen {
@@ -86,27 +96,35 @@ func (m *Model) runScreen() screen.Screen {
 	if m.step == doneStep {
 		return run
 	}
-	return &underTrail{run, m}
+	return &underTrail{Screen: run, guide: m, isRun: true}
 }
 
 // underTrail is the ordinary plan or run screen as a step of the guide. It makes way for the last page.
 type underTrail struct {
 	screen.Screen
 	guide *Model
+	isRun bool
 }
 
 func (u *underTrail) Update(msg tea.Msg) screen.Next {
 	next := u.Screen.Update(msg)
 	if next.Close && next.Open != nil { // the plan has become a run
-		next.Open = &underTrail{next.Open, u.guide}
+		next.Open = &underTrail{Screen: next.Open, guide: u.guide, isRun: true}
 	}
 	next.Close = next.Close || u.guide.step == doneStep
 	return next
 }
 
+func (u *underTrail) Selection() []string {
+	if copier, ok := u.Screen.(screen.Copier); ok {
+		return copier.Selection()
+	}
+	return nil
+}
+
 func (u *underTrail) View(width, height int) []string {
 	hint := ""
-	if run := u.guide.run; run != nil && run.Progress.State.Ended() && u.Info().Name == "Run" {
+	if u.isRun && !u.guide.running() || !u.isRun && len(u.guide.planErrors()) > 0 {
 		hint = u.guide.env.Look.Accent("esc for what to do next")
 	}
 	return append([]string{u.guide.trail(hint, width)}, u.Screen.View(width, height-1)...)
@@ -134,20 +152,28 @@ func (m *Model) installLines(width int) []string {
 	default:
 		lines = append(lines, look.Entry("", m.run.Progress.State, "The install did not finish: "+m.run.Progress.Text, width)...)
 	}
+	lines = append(lines, widget.Findings(look, m.planErrors(), nil, width)...)
 	for _, way := range ways {
 		way[0] = "  " + look.Accent(way[0])
 	}
-	later := "To change an answer, edit the files; k3deck reads them again by itself. After a quit, go on with `" + m.command("apply "+cluster) + "` in that folder."
+	later := "To change an answer now, edit the files in another window; k3deck reads them again by itself. After a quit, go on with `" + m.command("apply "+cluster) + "` in that folder."
 	return widget.Paragraphs(lines, widget.Columns(look, ways, width), widget.Hang("", later, look.Muted, width))
 }
 
 func (m *Model) doneLines(width int) []string {
 	look, shown := m.env.Look, m.files.Value.Report()
-	text := shown.Cluster + " is as the inventory says; nothing had to change."
+	done := look.Good(look.Glyphs.Done) + " "
+	var lines []string
 	if m.run != nil && m.run.Progress.State == report.Done {
-		text = shown.Cluster + " is applied: " + m.run.Progress.Text + "."
+		text := shown.Cluster + " is applied: " + m.run.Progress.Text + "."
+		if m.request.Prove {
+			text += " It has run a test pod."
+		}
+		lines = widget.Hang(done, text, widget.Plain, width)
+	} else { // the plan made way at once, so its findings were not seen
+		lines = slices.Concat(widget.Hang(done, shown.Cluster+" is as the inventory says; nothing had to change.", widget.Plain, width),
+			widget.Findings(look, m.planned.Load().Report().Findings, nil, width))
 	}
-	lines := widget.Hang(look.Good(look.Glyphs.Done)+" ", text, widget.Plain, width)
 	switch {
 	case m.addTo != "":
 		var names []string

@@ -10,6 +10,9 @@ import (
 // widest keeps prose readable on a wide terminal.
 const widest = 116
 
+// airyHeight has room for an empty line between the fields.
+const airyHeight = 30
+
 var titles = map[step]string{
 	startStep:   "There is an inventory here. What should it get?",
 	hostsStep:   "Which machines? Each needs Linux, SSH and sudo",
@@ -51,19 +54,31 @@ func (m *Model) View(width, height int) []string {
 	advice = append([]string{""}, look.Head(advice, 4)...)
 	room := height - 1 - widget.BoxRows - len(advice)
 	box := widget.Box{Title: look.Strong(titles[m.step]), Focused: true}
-	hint := look.Muted("ctrl+c quits")
-	if m.asking() {
+	if len(m.fields()) > 0 {
 		box.Lines, box.Footer = m.formLines(inner, room)
 	} else {
 		box.Lines = m.pager.View(m.pageLines(inner), room)
 		box.Footer = m.pager.Position()
 	}
 	box.Lines = slices.Concat(box.Lines, advice)
-	return append([]string{m.trail(hint, width)}, box.View(look, width, height-1)...)
+	return append([]string{m.trail(look.Muted("ctrl+c quits"), width)}, box.View(look, width, height-1)...)
+}
+
+// Selection is the line that points kubectl at the new cluster, or else the page.
+func (m *Model) Selection() []string {
+	switch {
+	case m.kubeconfig.Value.File != "":
+		return []string{widget.Export(m.kubeconfig.Value.File)}
+	case len(m.fields()) > 0:
+		return slices.Concat(m.formBlocks(widest, false)...)
+	}
+	return m.pageLines(widget.Unlimited)
 }
 
 func (m *Model) pageLines(width int) []string {
 	switch m.step {
+	case clusterStep:
+		return m.clusterRemarks(width)
 	case filesStep:
 		return m.filesLines(width)
 	case installStep:
@@ -72,7 +87,8 @@ func (m *Model) pageLines(width int) []string {
 	return m.doneLines(width)
 }
 
-func (m *Model) formLines(width, height int) (lines []string, footer string) {
+// formBlocks has the lines of each field, and then any remarks.
+func (m *Model) formBlocks(width int, airy bool) [][]string {
 	fields, current := m.fields(), m.current()
 	nameWidth := labelWidth - 3
 	for _, host := range m.given.Hosts {
@@ -81,7 +97,7 @@ func (m *Model) formLines(width, height int) (lines []string, footer string) {
 	var blocks [][]string
 	for _, f := range fields {
 		var block []string
-		if f.apart {
+		if f.apart || airy && f.host == "" {
 			block = []string{""}
 		}
 		if f.host != "" {
@@ -92,12 +108,16 @@ func (m *Model) formLines(width, height int) (lines []string, footer string) {
 	}
 	if m.step == clusterStep {
 		remarks := m.clusterRemarks(width)
-		if len(remarks) > 0 && len(fields) > 0 {
+		if len(remarks) > 0 {
 			remarks = slices.Insert(remarks, 0, "")
 		}
 		blocks = append(blocks, remarks)
 	}
-	lines, above, below := m.form.view(blocks, len(fields), height)
+	return blocks
+}
+
+func (m *Model) formLines(width, height int) (lines []string, footer string) {
+	lines, above, below := m.form.view(m.formBlocks(width, height >= airyHeight), len(m.fields()), height)
 	switch {
 	case below:
 		footer = "more below"
@@ -136,6 +156,9 @@ func (m *Model) advice() (string, widget.Style) {
 	case filesStep:
 		return m.filesAdvice()
 	case doneStep:
+		if m.kubeconfig.Value.File != "" {
+			return "Press y to copy the export line, and enter to see " + m.request.Cluster + " live.", widget.Plain
+		}
 		return "Press enter to see " + m.request.Cluster + " live.", widget.Plain
 	}
 	return "", widget.Plain
