@@ -6,7 +6,7 @@ colors:
   accent: "#af00ff"
   good: "#5f87d7"
   warning: "#af875f"
-  bad: "#d70000"
+  bad: "#ff0000"
   muted: "#808080"
 
 colors16:

@@ -35,7 +35,10 @@ func steady(frame string, ascii bool) string {
 				out.WriteString(text)
 			case width > 0: // what has none, such as a mark that turns the writing direction, is dropped
 				// The cells are cleared first, in case the terminal fills fewer.
-				out.WriteString(ansi.EraseCharacter(width) + firstOfSequence(text))
+				text = firstOfSequence(text)
+				out.WriteString(ansi.EraseCharacter(width) + text)
+				// The renderer ends a line that seems short with an erasure, which would take the last cell.
+				out.WriteString(strings.Repeat(" ", max(0, width-ansi.StringWidth(text))))
 				if column < total {
 					out.WriteString(ansi.CursorHorizontalAbsolute(column + 1))
 				}
