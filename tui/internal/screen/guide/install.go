@@ -141,7 +141,7 @@ func (m *Model) command(words string) string {
 func (m *Model) installLines(width int) []string {
 	look, cluster := m.env.Look, m.request.Cluster
 	lines := widget.Hang(look.Good(look.Glyphs.Done)+" ", "The inventory is written, in "+m.files.Value.Report().Dir, widget.Plain, width)
-	ways := [][]string{{"enter", "plan again, and go on from where the hosts are"}, {"v", "look at the run and each node's log"}, {"esc", "leave for the first screen, where a applies " + cluster}}
+	ways := [][]string{{"enter", "plan again, and go on from where the hosts are"}, {"v", "look at the run and each node's log"}, {"esc", "leave for the first screen; to install there, press a"}}
 	switch {
 	case m.run == nil:
 		lines, ways = append(lines, look.Muted(look.Glyphs.Pending)+" No host has been changed."), slices.Delete(ways, 1, 2)
