@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/k3deck/k3deck/ops/internal/finding"
 	"github.com/k3deck/k3deck/ops/internal/k3s"
@@ -79,6 +80,8 @@ func (l *nodeLook) findings() finding.List {
 	}
 	switch silent := l.host != nil && l.known == nil && !errors.Is(l.host.Err, k3s.ErrNotAsked); {
 	case bare:
+	case l.apiErr != nil && l.host != nil && l.host.Err != nil && strings.HasPrefix(l.apiErr.Error(), l.name+": "):
+		findings.Add(report.Error, "api", "", "no other server answers, so the API cannot be asked")
 	case l.apiErr != nil:
 		findings.AddError(report.Error, "api", "", l.apiErr)
 	case l.api.at.IsZero(), l.api.refused:

@@ -208,6 +208,10 @@ func TestNodeShowsWhatTheHostAndTheAPIEachKnow(t *testing.T) {
 		w.expectText(outline(n), `Unreachable as "other", used false by "", pods true, events true, log false`)
 		w.expectFinding(n.Findings, report.Note, "node-name", "the host's address")
 
+		w.host("s1").SetDown(true)
+		w.expectFinding(w.node("s1").Findings, report.Error, "api", "no other server answers")
+		w.host("s1").SetDown(false)
+
 		for _, name := range []string{"a9", "all,", "../x", ""} {
 			_, err := w.session().Node(w.t.Context(), "", name)
 			w.expectError(err, "dev has no node", "k3deck demo status dev")

@@ -207,7 +207,9 @@ func TestTunnelOnAndOff(t *testing.T) {
 func TestHelpListsTheKeysOfItsView(t *testing.T) {
 	d := startDemo(t, fast)
 	d.press("enter", "?")
-	d.expect("Nodes", "space mark", "D destroy")
+	d.expect("Nodes", "space mark", "K kubeconfig")
+	d.press("G")
+	d.expect("D destroy")
 	d.press("?")
 	d.expect("Clusters")
 }
@@ -232,16 +234,43 @@ func TestNoInventoryOffersTheDemo(t *testing.T) {
 	d.until("the demo asked for", func() bool { return d.quit && d.model.outcome.WantsDemo })
 }
 
+func manyNodes(b *testing.B, nodes int) ops.Options {
+	hosts := "masters:\n  hosts:\n    server: {ansible_host: 127.0.0.1}\nworkers:\n  hosts:\n"
+	for n := 1; n < nodes; n++ {
+		hosts += fmt.Sprintf("    agent-%d: {ansible_host: 127.1.%d.%d}\n", n, n/250, 1+n%250)
+	}
+	return ops.Options{Inventory: writeInventory(b, map[string]string{"dev": hosts})}
+}
+
+// BenchmarkKeyToFrame goes from a key to the painted frame among 1,000 nodes. No command is run, so no host is dialled.
+func BenchmarkKeyToFrame(b *testing.B) {
+	for name, letter := range map[string]rune{"move": 'j', "mark": ' ', "sort": 'o'} {
+		b.Run(name, func(b *testing.B) {
+			isolate(b)
+			session, err := ops.Open(manyNodes(b, 1000))
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer session.Close()
+			m, finish := newModel(Config{Session: session, Asker: NewAsker(), Look: testLook()})
+			defer finish()
+			m.Update(tea.WindowSizeMsg{Width: 160, Height: 50})
+			for b.Loop() {
+				m.Update(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune{letter}})
+				if frame := m.View(); !strings.Contains(frame, " of 1000") {
+					b.Fatal(frame)
+				}
+			}
+		})
+	}
+}
+
 // BenchmarkFirstFrame reads an inventory and draws it. Nothing is dialled, as the model is never started.
 func BenchmarkFirstFrame(b *testing.B) {
 	for _, nodes := range []int{10, 1000} {
 		b.Run(fmt.Sprint(nodes, " nodes"), func(b *testing.B) {
 			isolate(b)
-			hosts := "masters:\n  hosts:\n    server: {ansible_host: 127.0.0.1}\nworkers:\n  hosts:\n"
-			for n := 1; n < nodes; n++ {
-				hosts += fmt.Sprintf("    agent-%d: {ansible_host: 127.1.%d.%d}\n", n, n/250, 1+n%250)
-			}
-			options := ops.Options{Inventory: writeInventory(b, map[string]string{"dev": hosts})}
+			options := manyNodes(b, nodes)
 			for b.Loop() {
 				session, err := ops.Open(options)
 				if err != nil {

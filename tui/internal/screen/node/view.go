@@ -131,7 +131,7 @@ func (m *Model) whyEmpty(p pane) string {
 		return "The log is read from the host, which does not give it. k3deck keeps trying."
 	case p == logPane:
 		return "Waiting for the host's journal."
-	case has("api") && node.HasHost:
+	case has("api") && node.HasHost && node.Reachable:
 		return "This comes from the API, which does not give it. k3deck keeps trying; press 4 for the host's log."
 	case has("api"):
 		return "This comes from the API, which does not give it. k3deck keeps trying."
