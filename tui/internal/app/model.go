@@ -38,7 +38,7 @@ func (m *model) keys() globalKeys {
 	typing := m.front().Info().Typing
 	_, copies := m.front().(screen.Copier)
 	return globalKeys{
-		palette:   widget.When(!typing && len(m.dialogs) == 0, widget.Bind("commands", ":")),
+		palette:   widget.When(!typing && len(m.dialogs) == 0, widget.Bind("menu", ":")),
 		copy:      widget.When(!typing && copies, widget.Bind("copy", "y")),
 		offer:     widget.When(!typing && copies, widget.Bind("print for the mouse", "Y")),
 		help:      widget.When(!typing, widget.Bind("help", "?")),

@@ -82,7 +82,7 @@ func TestGoldenScreensOfTheDemo(t *testing.T) {
 	d.press("esc", "5")
 	d.golden("home-runs", "TOOK")
 	d.press("1", "d")
-	d.golden("node", "Running")
+	d.golden("node", "Running", "measured by the kubelet")
 	d.press("esc", "l")
 	d.golden("logs", "following")
 	d.press("esc", "U")
