@@ -183,7 +183,9 @@ type probed struct {
 func (s *Session) probe(ctx context.Context, answers report.InitAnswers, text string) (p probed) {
 	p.Member = &k3s.Member{Role: inventory.RoleAgent, Selected: true}
 	p.Name = text
-	if p.host, p.Err = project.ParseHost(text); p.Err == nil {
+	if p.host, p.Err = project.ParseHost(text); s.login != nil {
+		p.Err = errors.New("a kubeconfig has no hosts to add to; start k3deck without --kubeconfig and --context")
+	} else if p.Err == nil {
 		p.lone, p.Err = s.lone(answers, p.host)
 	}
 	if p.Err == nil {
@@ -200,7 +202,7 @@ func (s *Session) probe(ctx context.Context, answers report.InitAnswers, text st
 	for _, cluster := range s.fleet.Load().Clusters {
 		for _, node := range cluster.Nodes {
 			if _, route, err := s.host(cluster, node); err == nil && route.String() == p.Route.String() {
-				p.findings.Add(report.Error, "listed", text, "it is in the inventory already, as %s of %s", node.Name, cluster.Name).Fix("leave it out; `%s` installs it", s.commandLine("apply", cluster.Name))
+				p.findings.Add(report.Error, "listed", text, "it is in the inventory already, as %s of %s", node.Name, cluster.Name).Fix("leave it out; `%s` sees to it", s.commandLine("apply", cluster.Name))
 			}
 		}
 	}
@@ -230,6 +232,8 @@ func explainProbe(m *k3s.Member, jump string, findings *finding.List) {
 	switch atJump := strings.HasPrefix(message, "jump host "); {
 	case atJump && strings.Contains(message, "cannot log in") && jump != "" && !strings.Contains(jump, "@"):
 		fix = "give the jump host's user too, as USER@" + jump + ", or another key"
+	case strings.Contains(message, "there is no key to offer"):
+		fix = "give a key; if you have none, make one with ssh-keygen, and put it on the host with ssh-copy-id"
 	case id == "unreachable" && m.Route.Via == "" && (strings.Contains(message, "no route") || strings.Contains(message, "timed out")):
 		fix += ", or name a jump host"
 	}

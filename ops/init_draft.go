@@ -40,10 +40,11 @@ func (s *Session) draftInit(ctx context.Context, answers report.InitAnswers, sug
 	switch err := firstProblem(s.CheckAnswers(answers)); {
 	case err != nil:
 		return nil, err
-	case s.login != nil:
-		return nil, errors.New("a kubeconfig has no hosts to add to; leave out --kubeconfig and --context")
 	case len(answers.Hosts) == 0:
 		return nil, errors.New("there are no hosts; name one at least")
+	case answers.Cluster == "" && len(s.fleet.Load().Clusters) > 0: // how the hosts are reached depends on it
+		d.findings.Add(report.Error, "cluster-name", "", "there is an inventory here, and no cluster is named").Fix("name %s or another of its clusters to add the hosts to, or a new one", s.fleet.Load().Clusters[0].Name)
+		return d, nil
 	case d.existing != nil:
 		if _, err := s.k3sCluster(answers.Cluster); err != nil {
 			return nil, err
@@ -64,9 +65,10 @@ func (s *Session) draftInit(ctx context.Context, answers report.InitAnswers, sug
 		}
 		members, d.findings = append(members, host.Member), append(d.findings, host.findings...)
 	}
-	if report.Blocked(d.findings) || !d.chooseRoles(members) || !d.chooseName(s, members) {
+	if report.Blocked(d.findings) || !d.chooseRoles(members) {
 		return d, nil
 	}
+	d.Cluster.Cluster = cmp.Or(answers.Cluster, suggestName(members))
 	cluster := k3s.NewCluster(d.Cluster.Cluster, members, s.edges)
 	defer cluster.Close()
 	if d.checkIdentity(ctx, s, cluster); report.Blocked(d.findings) {
@@ -82,6 +84,7 @@ func (s *Session) draftInit(ctx context.Context, answers report.InitAnswers, sug
 	if d.existing == nil {
 		d.chooseVersions(ctx, s, cluster, hosts[0].lone, suggesting)
 		d.takeGiven(s)
+		d.checkCharts(ctx, s, cluster)
 		for _, name := range slices.Concat(k3s.SettingVariables(inventory.RoleServer), k3s.SettingVariables(inventory.RoleAgent), []string{cilium.VersionVariable, helm.Variable, awx.Variable, flux.Variable}) {
 			if hosts[0].lone.Var(name).Defined() && !slices.Contains(d.Inherited, name) {
 				d.Inherited = append(d.Inherited, name)
@@ -126,20 +129,14 @@ func (d *initDraft) chooseRoles(members []*k3s.Member) bool {
 	return !report.Blocked(d.findings)
 }
 
-func (d *initDraft) chooseName(s *Session, members []*k3s.Member) bool {
-	if d.Cluster.Cluster != "" {
-		return true
-	}
+func suggestName(members []*k3s.Member) string {
 	name := firstClusterName
 	for _, m := range members {
 		if found := m.FoundCluster(); project.NameProblem(found) == "" {
 			name = found
 		}
 	}
-	if d.Cluster.Cluster = name; len(s.fleet.Load().Clusters) > 0 {
-		d.findings.Add(report.Error, "cluster-name", "", "there is an inventory here, and the answers name no cluster").Fix("name one of its clusters to add the hosts to, or a new one")
-	}
-	return !report.Blocked(d.findings)
+	return name
 }
 
 // listNodes names each host after its Node. Host names that cannot be that, such as those of cloned images, give way.
@@ -204,6 +201,27 @@ func (d *initDraft) chooseVersions(ctx context.Context, s *Session, cluster *k3s
 	}
 	if err != nil {
 		d.findings.Add(severity, "cilium-version", "", "cannot look up a version of Cilium: %v", err).Fix("name one, or choose flannel")
+	}
+}
+
+// checkCharts finds a mistyped chart while the answers can still be changed.
+func (d *initDraft) checkCharts(ctx context.Context, s *Session, cluster *k3s.Cluster) {
+	if len(d.Releases) == 0 {
+		return
+	}
+	fleet, err := inventory.Load(inventory.Options{Dir: s.options.Inventory.Dir, Sources: []string{loneHost + ","}, ExtraVars: []string{d.HelmReleases().With("k3s_control_node", true).Flow()}})
+	var releases []helm.Wanted
+	if err == nil {
+		releases, err = helm.Decode(fleet.Clusters[0])
+	}
+	before := len(d.findings)
+	if err != nil {
+		d.findings.AddError(report.Error, "bad-value", "", err)
+	}
+	helm.Cluster{Secrets: s.secrets, Charts: &helm.Charts{Transport: s.edges.Fetcher.Transport, Relay: cluster.Dial}}.CheckCharts(ctx, releases, &d.findings)
+	for i := before; i < len(d.findings); i++ {
+		f := &d.findings[i]
+		f.File, f.Line, f.Message, f.Fix = "", 0, strings.TrimPrefix(f.Message, f.Place()+": "), cmp.Or(f.Fix, "correct that release, or leave it out")
 	}
 }
 

@@ -96,6 +96,11 @@ func TestInitTakesBareHostsToAClusterThatRunsAPod(t *testing.T) {
 		answers.Releases = []report.InitRelease{ParseRelease("shop/front=https://charts.example.com/web@1.1.0")}
 
 		before := w.files()
+		mistyped := answers
+		mistyped.Releases = []report.InitRelease{ParseRelease("https://charts.example.com/wbe")}
+		if findings := w.planInit(mistyped).Report().Findings; !report.Blocked(findings) || !strings.Contains(findings[0].Message, "wbe") || strings.Contains(findings[0].Message, "-e") {
+			t.Errorf("a chart that does not exist gives %+v", findings)
+		}
 		if w.planInit(answers); w.files() != before {
 			t.Fatal("planning wrote files")
 		}

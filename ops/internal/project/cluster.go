@@ -95,7 +95,7 @@ func (c *Cluster) group(role inventory.Role, adopted adoption) Vars {
 		if n.Role != role {
 			continue
 		}
-		hosts = append(hosts, Var{Name: n.Name, Value: n.withFlags(append(n.Host.Vars(), adopted.hosts[n.Name]...))})
+		hosts = append(hosts, Var{Name: n.Name, Value: n.withFlags(append(n.Vars(), adopted.hosts[n.Name]...))})
 	}
 	if hosts == nil {
 		return Vars{{Name: "hosts"}}
@@ -145,7 +145,7 @@ func (c *Cluster) variables(adopted adoption) Vars {
 		config, _ := given.get("k3s_config").(map[string]any)
 		vars = append(vars, c.network(config)...)
 	}
-	vars = slices.Concat(vars, c.releases(), c.awx(given), c.flux(given))
+	vars = slices.Concat(vars, c.HelmReleases(), c.awx(given), c.flux(given))
 	given = slices.DeleteFunc(given, func(v Var) bool { return vars.get(v.Name) != nil })
 	vars = append(vars, section("From -e.", given)...)
 	var unset Vars
@@ -175,7 +175,8 @@ func (c *Cluster) network(given map[string]any) Vars {
 	return append(vars, Var{"cilium_l2", Vars{{Name: "pools", Value: []string{c.LoadBalancer}}}, "Services of type LoadBalancer get these addresses. Keep DHCP away from them."})
 }
 
-func (c *Cluster) releases() Vars {
+// HelmReleases is that variable, or nothing.
+func (c *Cluster) HelmReleases() Vars {
 	var entries []Vars
 	for _, r := range c.Releases {
 		entries = append(entries, Vars{}.With("name", releaseName(r)).With("namespace", cmp.Or(r.Namespace, releaseName(r))).

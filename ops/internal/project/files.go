@@ -120,7 +120,7 @@ func (f *Files) AsParentGroup(c *Cluster, hostsFile string) {
 			text += "\n[" + group + "]\n"
 			for _, n := range c.Nodes {
 				if (n.Role == inventory.RoleServer) == (group == servers) {
-					text += iniLine(n.Name, n.Host.Vars())
+					text += iniLine(n.Name, n.Vars())
 					f.hostVars(filepath.Dir(hostsFile), n.Name, n.withFlags(adopted.hosts[n.Name]))
 				}
 			}

@@ -144,7 +144,8 @@ func TestTheGitHostTakesOnlyFastForwardsFromThoseWhoMayPush(t *testing.T) {
 			request := must(http.NewRequest(http.MethodPost, "https://git.example.com/fleet.git/git-receive-pack", &body))
 			request.Header.Set("Content-Type", "application/x-git-receive-pack-request")
 			request.SetBasicAuth(user, "secret")
-			response := must(w.fleet.RoundTrip(request))
+			response, err := w.fleet.RoundTrip(request)
+			w.ok(err)
 			defer func() { _ = response.Body.Close() }()
 			return response.Status + " " + string(must(io.ReadAll(response.Body)))
 		}
