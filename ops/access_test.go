@@ -70,6 +70,9 @@ contexts: [{name: aks, context: {cluster: aks, user: aks}}]
 		w.check(os.Symlink("dotfiles/config", filepath.Join(w.dir, "config")))
 		_, err := w.session().Kubeconfig(w.t.Context(), KubeconfigRequest{OutputFile: "config"})
 		w.expectError(err, "context aks, which would be lost")
+		w.write("notes.txt", "Host bastion")
+		_, err = w.session().Kubeconfig(w.t.Context(), KubeconfigRequest{OutputFile: "notes.txt"})
+		w.expectError(err, "is not a kubeconfig")
 
 		merge := KubeconfigRequest{OutputFile: "config", Merge: true}
 		backup := w.kubeconfig(merge).Backup

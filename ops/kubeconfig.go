@@ -120,6 +120,9 @@ func checkReplaceable(file, name string) error {
 	if others := kube.OtherContexts(data, name); len(others) > 0 {
 		return fmt.Errorf("%s also holds the context %s, which would be lost; add --merge, or name another file", file, others[0])
 	}
+	if len(data) > 0 && len(kube.OtherContexts(data, "")) == 0 { // with no name to leave out, that is every context
+		return fmt.Errorf("%s exists and is not a kubeconfig; name another file, or delete it first", file)
+	}
 	return nil
 }
 

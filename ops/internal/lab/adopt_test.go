@@ -19,6 +19,13 @@ func TestAdoption(t *testing.T) {
 	p.setVars(t, vars)
 	server, agent := starts(t, "node1"), starts(t, "node2")
 
+	described := expectInitDescribes(t)
+	for _, want := range []string{oldVersion, "traefik", "servicelb", "644", "10.244.0.0/16", registryURL} {
+		if !strings.Contains(described, want) {
+			t.Errorf("want %s in what init wrote:\n%s", want, described)
+		}
+	}
+
 	p.expect(t, 0, "plan --only k3s", "nothing to do", "disable: servicelb", "write-kubeconfig-mode: 644")
 	p.expect(t, 0, "apply --yes")
 	p.expectSteps(t)

@@ -40,6 +40,8 @@ node_sysctls: {net.core.somaxconn: 1234}
 	p.expectSteps(t)
 	p.expect(t, 0, "apply --yes", "nothing to do")
 	p.expect(t, 0, "status", "3 of 3")
+	p.expectCalmOverview(t)
+	p.expectNodeView(t, "node3")
 
 	if info, err := os.Stat(admin); err != nil || info.Mode().Perm() != 0o600 || kubectl(t, admin, "config", "current-context") != "dev" {
 		t.Errorf("the kubeconfig is not private, or not named after the cluster: %v, %v", info, err)
@@ -127,6 +129,9 @@ func TestFailedInstallsAreFinishedByTheNext(t *testing.T) {
 	p.expect(t, 0, "apply --yes")
 	awaitKubectl(t, p.fetchKubeconfig(t), "True True", "get", "nodes", "-o", `jsonpath={.items[*].status.conditions[?(@.type=="Ready")].status}`)
 	p.expectSteps(t)
+
+	on(t, "node1", "systemctl stop k3s")
+	p.expectUsageFromHost(t, "node1")
 }
 
 func TestAirGapWithFlannelOff(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 func installByHand(t *testing.T, host, version, variables, args string) {
 	t.Helper()
 	writeOn(t, host, "/etc/rancher/k3s/registries.yaml",
-		fmt.Sprintf("mirrors: {docker.io: {endpoint: ['%[1]s']}, quay.io: {endpoint: ['%[1]s']}}\n", registryURL))
+		fmt.Sprintf("mirrors: {docker.io: {endpoint: ['%[1]s']}, quay.io: {endpoint: ['%[1]s']}, ghcr.io: {endpoint: ['%[1]s']}, gcr.io: {endpoint: ['%[1]s']}}\n", registryURL))
 	on(t, host, fmt.Sprintf(`curl -sfo /tmp/install.sh %[1]s/install.sh
 		INSTALL_K3S_ARTIFACT_URL=%[1]s/download INSTALL_K3S_VERSION=%s %s timeout 120 sh /tmp/install.sh %s`,
 		nodeMirror, version, variables, args))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,9 +20,14 @@ type terminal struct {
 
 func (p project) openUI(t *testing.T, args ...string) terminal {
 	t.Helper()
+	return p.openUIAt(t, 120, 40, args...)
+}
+
+func (p project) openUIAt(t *testing.T, width, height int, args ...string) terminal {
+	t.Helper()
 	term := terminal{t, filepath.Join(t.TempDir(), "tmux")}
 	k3deck := p.command(t, args...)
-	server := term.command(append([]string{"-u", "-f", "/dev/null", "new-session", "-d", "-x", "120", "-y", "40", "--", "env"}, k3deck.Args...)...)
+	server := term.command(append([]string{"-u", "-f", "/dev/null", "new-session", "-d", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height), "--", "env"}, k3deck.Args...)...)
 	server.Dir, server.Env = k3deck.Dir, k3deck.Env
 	if r := execute(t, server); r.status != 0 {
 		t.Fatal(r)

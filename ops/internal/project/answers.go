@@ -188,7 +188,7 @@ func Problems(a report.InitAnswers, dir string) map[string]string {
 		field := fmt.Sprintf("releases.%d.", i)
 		address, err := url.Parse(r.Repository)
 		check(field+"repository", r.Repository, err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http"), "start it with https://")
-		check(field+"repository", r.Repository, !strings.Contains(r.Repository, "@"), "it holds credentials; add those to the inventory afterwards, from the vault")
+		check(field+"repository", r.Repository+r.Chart, !strings.Contains(r.Repository+r.Chart, "@"), "it holds credentials; add those to the inventory afterwards, from the vault")
 		check(field+"repository", r.Chart, r.Repository != "" || strings.HasPrefix(r.Chart, "oci://"), "name the chart's repository, or write the chart as an oci:// address")
 		check(field+"chart", "chart", r.Chart != "" && !strings.ContainsFunc(r.Chart, unicode.IsSpace), "name a chart, such as cert-manager")
 		check(field+"name", r.Chart, len(validation.IsDNS1123Label(releaseName(r))) == 0 && len(releaseName(r)) <= 53, "use at most 53 lower-case letters, digits and dashes")

@@ -37,6 +37,13 @@ lab_bench_flux() {
   lab_test -run '^$' -bench Flux -benchtime "$1x"
 }
 
+lab_bench_ui() {
+  [[ $1 =~ ^[1-9][0-9]*$ ]] || die "usage: lab bench-ui [RUNS]"
+  mkdir -p "$CACHE"
+  (umask 022 && cached k9s)
+  lab_test -run '^$' -bench UI -benchtime "$1x"
+}
+
 prepare_bench() {
   mkdir -p "$BENCH/home" "$BENCH/sockets"
   cat >"$BENCH/ansible.cfg" <<END

@@ -7,7 +7,7 @@ KINE=github.com/k3s-io/kine@v0.17.8
 fill_cache() {
   umask 022 # the hosts' root is an ordinary user out here, and must read the cache
   need debootstrap:debootstrap ip:iproute2 ssh:openssh-client pgrep:procps depmod:kmod curl:curl gcc:build-essential \
-    git:git openssl:openssl
+    git:git openssl:openssl ansible-inventory:ansible-core
   mkdir -p "$CACHE/k8s/bin"
   each cached base kubernetes kine etcdctl helm
   command -v docker-registry >/dev/null || unpack_program docker-registry docker-registry /usr/local/bin
@@ -101,4 +101,10 @@ shift_owners() {
   done <<<"$owners"
   # chown clears the setuid and setgid bits.
   while read -r mode path; do chmod "$mode" "$path"; done <<<"$special"
+}
+
+# Only bench-ui caches this.
+fetch_k9s() {
+  rm -rf "$CACHE/k9s"
+  micromamba create -q -y -r "$CACHE/mamba" -p "$CACHE/k9s" -c conda-forge k9s=0.50.18
 }

@@ -131,7 +131,7 @@ lab_test() {
 
 LONG_TESTS='TestUpgradeOfThreeServers|TestStandinRestoresEtcd|TestSSHNoticesAHostThatFallsSilent'
 LONG_TESTS+='|TestThreeServers|TestUpgradeOfAServerAndTwoAgents|TestCiliumThatHelmInstalled|TestReleasesThatGoWrong'
-LONG_TESTS+='|TestAWXThatWasInstalledByHand|TestFluxThatGoesWrong'
+LONG_TESTS+='|TestAWXThatWasInstalledByHand|TestFluxThatGoesWrong|TestInitByFlags'
 
 # lab_test_short ARGS: leaves out the long tests, unless -run chooses the tests.
 lab_test_short() {

@@ -184,7 +184,7 @@ func TestTheGuideKeepsAnswersOverBackAndQuit(t *testing.T) {
 	d.await(defaultsShown)
 	d.press("lab", "tab", "left", "tab", "left")
 	d.expect("(●) one", "Server 1 < home-3 >", "pods: home-1, home-2")
-	d.press("tab", "tab", " ", "tab", "192.0.2.240/28", "enter", "up", "tools/site=https://charts.example.com/web@1.2.3", "enter")
+	d.press("tab", "tab", " ", "tab", "192.0.2.240/28", "enter", "up", "tools/site=https://charts.example.com/web@1.1.0", "enter")
 	d.await("lab, with 1 server and 2 agents", "home-3 server")
 	for _, page := range [][]string{{"[Add-ons]", "tools/site="}, {"[Cluster]", "Name lab", "192.0.2.240/28"}, {"[Hosts]", "User admin", "3 hosts ready"}, {"[Hosts]"}} {
 		d.press("esc")
@@ -200,7 +200,7 @@ func TestTheGuideKeepsAnswersOverBackAndQuit(t *testing.T) {
 
 	again := start(t, func(ops.Options) (*ops.Session, error) { return d.guideSession(), nil }, ops.Options{})
 	again.press("I")
-	again.await("[Add-ons]", "tools/site=https://charts.example.com/web@1.2.3", "Your answers are back")
+	again.await("[Add-ons]", "tools/site=https://charts.example.com/web@1.1.0", "Your answers are back")
 	again.press("esc")
 	again.expect("Name lab", "Server 1 < home-3 >", "(●) Cilium")
 	again.press("ctrl+n", "y")
@@ -245,12 +245,22 @@ func TestTheGuideGoesOnAfterABlockedPlanAndAFailedRun(t *testing.T) {
 	d.press("home-1", "enter", "enter")
 	d.await(defaultsShown)
 	d.press("enter", "up", "https://charts.example.com/basicz", "enter")
+	d.await("has no chart basicz", "Nothing was written")
+	d.press("esc", "up", "up", "ctrl+u", "https://charts.example.com/basics", "enter")
 	d.await("enter write the files")
+	// A file that appears meanwhile blocks only the plan.
+	other := filepath.Join(guideFolder(t), "inventory/dev/host_vars/home-1.yaml")
+	if err := errors.Join(os.MkdirAll(filepath.Dir(other), 0o700), os.WriteFile(other, []byte("k3s_config: {node-ip: 192.0.2.99}"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
 	d.press("enter", "y")
 	d.await("blocked by 1 error", "esc for what to do next")
 	d.press("esc")
-	d.expect("The install is not finished", "No host has been changed", "has no chart basicz")
+	d.expect("The install is not finished", "No host has been changed", "192.0.2.99, which is on none")
 	d.expectNoRun()
+	if err := os.Remove(other); err != nil {
+		t.Fatal(err)
+	}
 	rerunWith := func(text string) {
 		t.Helper()
 		if err := errors.Join(os.WriteFile(filepath.Join(guideFolder(t), name), []byte(text), 0o600), d.guideSession().Reload()); err != nil {
@@ -260,7 +270,7 @@ func TestTheGuideGoesOnAfterABlockedPlanAndAFailedRun(t *testing.T) {
 		d.await("enter run")
 		d.press("enter", "y")
 	}
-	rerunWith(strings.ReplaceAll(guideFile(t, name), "basicz", "basics")) // its StorageClass is one that k3s has
+	rerunWith(guideFile(t, name)) // its StorageClass is one that k3s has
 	d.await("failed", "esc for what to do next")
 	d.press("esc")
 	d.expect("The install did not finish", "StorageClass", "enter plan again")
@@ -302,8 +312,8 @@ func TestTheGuideAddsAClusterBesideOthers(t *testing.T) {
 	d.await("test2 ● 2/2", "home-1 ● Ready")
 }
 
-// refusingServer is an SSH server on loopback that lets nobody in.
-func refusingServer(t *testing.T) string {
+// refusingServer is an SSH server on loopback that lets nobody in. It is silent until open is called.
+func refusingServer(t *testing.T) (address string, open func()) {
 	_, private, _ := ed25519.GenerateKey(nil)
 	signer, keyErr := ssh.NewSignerFromKey(private)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -313,21 +323,23 @@ func refusingServer(t *testing.T) string {
 	t.Cleanup(func() { _ = listener.Close() })
 	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) { return nil, errors.New("no") }}
 	config.AddHostKey(signer)
-	go func() {
+	serve := func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go func() { _, _, _, _ = ssh.NewServerConn(conn, config) }()
 		}
-	}()
-	return listener.Addr().String()
+	}
+	return listener.Addr().String(), func() { go serve() }
 }
 
 func TestAHostsQuestionWaitsForTheKeyboardToRest(t *testing.T) {
 	isolate(t)
 	dir := t.TempDir()
 	d := start(t, func(options ops.Options) (*ops.Session, error) { return ops.OpenProject(options, dir) }, ops.Options{})
-	d.press("I", refusingServer(t), "enter", "tab", "admin")
+	address, open := refusingServer(t)
+	d.press("I", address, "enter", "tab", "admin")
 	lastKey := time.Now()
 	d.press("tab")
+	open()
 	d.await("Trust this key")
 	if rest := time.Since(lastKey); rest < 500*time.Millisecond {
 		t.Errorf("the question came %s after a key", rest)

@@ -132,7 +132,7 @@ func (m *model) press(msg tea.KeyMsg) tea.Cmd {
 	case m.tooSmall():
 		return nil // nothing may be confirmed unseen
 	case key.Matches(msg, keys.palette):
-		return m.follow(nil, screen.Next{Dialog: m.palette()})
+		return m.openPalette()
 	case key.Matches(msg, keys.copy):
 		return m.clipboard.copy(m.look, front)
 	case key.Matches(msg, keys.offer):

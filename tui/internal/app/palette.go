@@ -8,6 +8,7 @@ import (
 
 	"github.com/k3deck/k3deck/tui/internal/screen"
 	"github.com/k3deck/k3deck/tui/internal/screen/dialog"
+	"github.com/k3deck/k3deck/tui/internal/screen/overview"
 	"github.com/k3deck/k3deck/tui/internal/widget"
 )
 
@@ -24,7 +25,7 @@ func (m *model) palette() screen.Screen {
 		}
 	}
 	add("here, in "+top.Info().Name, top.Keys(), m.press)
-	if commander, ok := first.(screen.Commander); ok {
+	if commander, ok := first.(screen.Commander); ok && (first == top || len(m.header.clusters) > 0) {
 		if first != top {
 			add("back in "+first.Info().Name, first.Keys(), func(press tea.KeyMsg) tea.Cmd {
 				return m.onFirstScreen(func() screen.Next { return first.Update(press) })
@@ -43,6 +44,15 @@ func (m *model) palette() screen.Screen {
 	// As in vi, whatever else begins with that letter.
 	commands = append(commands, screen.Command{Name: "q", About: "quit", Key: widget.FirstKey(global.quit), Run: m.chosen(m.quit)})
 	return dialog.NewPalette(m.look, commands)
+}
+
+// openPalette first selects the cluster that is on show, as the operations are for the selected one.
+func (m *model) openPalette() tea.Cmd {
+	var aim tea.Cmd
+	if name := m.top().Info().Cluster; name != "" && name != m.screens[0].Info().Cluster {
+		aim = m.screens[0].Update(overview.GoMsg{Cluster: name}).Cmd
+	}
+	return tea.Batch(aim, m.follow(nil, screen.Next{Dialog: m.palette()}))
 }
 
 // chosen takes the palette away first, so that the command meets the screen as a key would.

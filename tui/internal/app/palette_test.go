@@ -40,6 +40,14 @@ func TestThePaletteGoesToClustersAndViews(t *testing.T) {
 	d.until("the end", func() bool { return d.quit })
 }
 
+func TestThePaletteIsForTheClusterOnShow(t *testing.T) {
+	d := startDemo(t, fast)
+	d.press("O", "/", "stage", "enter")
+	d.await("stage › overview")
+	d.command("snapshot list")
+	d.await("stage › snapshots")
+}
+
 func TestEveryOperationOpensAndNoneRunsUnconfirmed(t *testing.T) {
 	d := startDemo(t, fast)
 	commands := d.model.top().(screen.Commander).Commands()

@@ -119,10 +119,12 @@ func (m *Model) toSave() report.InitAnswers {
 	a := m.answers()
 	a.SudoPassword, a.FluxPassword, a.Overwrite = "", "", false
 	// An address with a problem may hold a token.
-	if m.problems["flux_url"] != "" && strings.Contains(a.FluxURL, "@") && overHTTP(a.FluxURL) {
+	if m.problems["flux_url"] != "" && overHTTP(a.FluxURL) {
 		a.FluxURL = ""
 	}
-	a.Releases = slices.DeleteFunc(a.Releases, func(r report.InitRelease) bool { return strings.Contains(r.Repository, "@") })
+	a.Releases = slices.DeleteFunc(a.Releases, func(r report.InitRelease) bool {
+		return strings.Contains(r.Repository+r.Chart, "@") || !strings.HasPrefix(r.Chart, "oci://") && strings.Contains(r.Chart, ":")
+	})
 	if a.Page = string(m.step); m.place(m.goal) > m.place(m.step) {
 		a.Page = string(m.goal)
 	}

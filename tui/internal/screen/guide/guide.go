@@ -83,7 +83,8 @@ func (m *Model) Init() tea.Cmd {
 		m.notice = err.Error()
 	} else if len(saved.Hosts) > 0 || saved.User+saved.Key+saved.Jump != "" {
 		m.notice = "Your answers are back, all but passwords. Press ctrl+n to start over."
-		if at := m.place(step(saved.Page)); at >= 0 && at <= m.place(filesStep) {
+		// A cluster of that name may have appeared since, so adding to it is chosen anew.
+		if at := m.place(step(saved.Page)); at >= 0 && at <= m.place(filesStep) && m.addTo == "" {
 			m.goal = step(saved.Page)
 		}
 	}

@@ -85,7 +85,7 @@ func (m *Model) find(name string) *cluster {
 }
 
 func (m *Model) Info() screen.Info {
-	return screen.Info{Name: "Overview", Title: "overview", Typing: m.list.Filter.Typing}
+	return screen.Info{Name: "Overview", Cluster: m.list.Selected(), Title: "overview", Typing: m.list.Filter.Typing}
 }
 
 // Selection is the selected cluster's row and its problems.
