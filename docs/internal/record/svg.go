@@ -69,12 +69,13 @@ var borders = map[rune]string{
 
 func drawLine(line []cell) string {
 	var shapes strings.Builder
-	for start, end := 0, 0; start < len(line); start = end {
+	for start := 0; start < len(line); {
 		var text []rune
-		for end = start; end == start || end < len(line) && continues(line[end-1], line[end]); end++ {
+		for end := start; end == start || end < len(line) && continues(line[end-1], line[end]); end++ {
 			text = append(text, line[end].char)
 		}
 		shapes.WriteString(drawRun(text, line[start].style, start*cellWidth))
+		start += len(text)
 	}
 	return shapes.String()
 }

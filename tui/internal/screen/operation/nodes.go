@@ -34,9 +34,10 @@ func maintain(verb ops.NodeVerb, sets ...rollingFields) func(Target) *dialog.For
 	return func(t Target) *dialog.Form {
 		r := ops.NodeRequest{Cluster: t.Cluster, Verb: verb}
 		fields := []dialog.Field{t.nodes(&r.Pattern)}
-		if verb == ops.Uncordon {
+		switch verb {
+		case ops.Uncordon:
 			fields = append(fields, toggle("--lift-other-cordons", &r.LiftOtherCordons, "Also lift cordons that k3deck did not set."))
-		} else if verb == ops.Reboot {
+		case ops.Reboot:
 			fields = append(fields, text("--exec", &r.Exec, "A shell command to run as root between the drain and the reboot."))
 		}
 		return t.planning(string(verb), &r.Pattern, func() plan.Planner { return plan.Choosing(r, t.Env.Session.PlanNodes) },
