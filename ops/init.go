@@ -136,10 +136,19 @@ func (s *Session) playbookDir() string {
 // loneHost is the name of a host that is in no inventory yet.
 const loneHost = "new_host"
 
+// loadLone reads an inventory that has only that host, as its server.
+func loadLone(options inventory.Options) (*inventory.Cluster, error) {
+	options.Sources, options.ExtraVars = []string{loneHost + ","}, append([]string{"k3s_control_node=true"}, options.ExtraVars...)
+	fleet, err := inventory.Load(options)
+	if err != nil {
+		return nil, err
+	}
+	return fleet.Cluster("")
+}
+
 // lone is an inventory of one host, in memory, with the variables that it will have.
 func (s *Session) lone(answers report.InitAnswers, host project.Host) (*inventory.Cluster, error) {
 	options := s.options.Inventory
-	options.Sources = []string{loneHost + ","}
 	if len(s.fleet.Load().Clusters) > 0 {
 		options.PlaybookDir = s.playbookDir()
 	}
@@ -149,11 +158,7 @@ func (s *Session) lone(answers report.InitAnswers, host project.Host) (*inventor
 				options.ExtraVars = append(slices.Clone(options.ExtraVars), vars.Flow())
 			}
 		}
-		fleet, err := inventory.Load(options)
-		if err != nil {
-			return nil, err
-		}
-		return fleet.Cluster("")
+		return loadLone(options)
 	}
 	var inherited project.Vars
 	if existing := s.clusterNamed(answers.Cluster); existing != nil && len(existing.Nodes) > 0 {
@@ -161,8 +166,9 @@ func (s *Session) lone(answers report.InitAnswers, host project.Host) (*inventor
 	} else if others := s.fleet.Load().Clusters; len(others) > 0 && len(others[0].Nodes) > 0 && !others[0].IsEnvironment() {
 		inherited = project.Reach(others[0], true)
 	}
-	// The operator's own -e beats what is inherited.
-	options.ExtraVars = append([]string{inherited.With("k3s_control_node", true).Flow()}, options.ExtraVars...)
+	if len(inherited) > 0 { // the operator's own -e beats it
+		options.ExtraVars = append([]string{inherited.Flow()}, options.ExtraVars...)
+	}
 	base, err := load()
 	if err != nil {
 		return nil, err

@@ -209,10 +209,10 @@ func (d *initDraft) checkCharts(ctx context.Context, s *Session, cluster *k3s.Cl
 	if len(d.Releases) == 0 {
 		return
 	}
-	fleet, err := inventory.Load(inventory.Options{Dir: s.options.Inventory.Dir, Sources: []string{loneHost + ","}, ExtraVars: []string{d.HelmReleases().With("k3s_control_node", true).Flow()}})
+	lone, err := loadLone(inventory.Options{Dir: s.options.Inventory.Dir, ExtraVars: []string{d.HelmReleases().Flow()}})
 	var releases []helm.Wanted
 	if err == nil {
-		releases, err = helm.Decode(fleet.Clusters[0])
+		releases, err = helm.Decode(lone)
 	}
 	before := len(d.findings)
 	if err != nil {
@@ -227,17 +227,12 @@ func (d *initDraft) checkCharts(ctx context.Context, s *Session, cluster *k3s.Cl
 
 // takeGiven keeps the variables of -e, such as mirrors and proxies, or the next run would undo them.
 func (d *initDraft) takeGiven(s *Session) {
-	var host *inventory.Node
-	options := s.options.Inventory
-	options.Sources, options.ExtraVars = []string{loneHost + ","}, append([]string{"k3s_control_node=true"}, options.ExtraVars...)
-	fleet, err := inventory.Load(options)
-	if err == nil {
-		host, err = fleet.Node(loneHost)
-	}
+	lone, err := loadLone(s.options.Inventory)
 	if err != nil {
 		d.findings.AddError(report.Error, "bad-value", "", err)
 		return
 	}
+	host := lone.Nodes[0]
 	for _, masked := range host.Variables(false) {
 		if len(masked.Definitions) == 0 || masked.Definitions[0].Source != "-e" || masked.Name == "k3s_control_node" {
 			continue

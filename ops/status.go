@@ -120,9 +120,7 @@ func (w *watcher) followHost(ctx context.Context, i int) {
 		observed := w.target.members[i].Observe(lookCtx, w.session.secrets)
 		w.record(ctx, func() { w.members[i] = observed })
 		signal(w.hostAnswered)
-		select {
-		case <-time.After(hostInterval):
-		case <-ctx.Done():
+		if !rest(ctx, hostInterval) {
 			return
 		}
 	}
@@ -139,10 +137,7 @@ func (w *watcher) followAPI(ctx context.Context) {
 			continue
 		}
 		w.watchNodes(ctx, cluster)
-		select {
-		case <-time.After(apiRetryPause):
-		case <-ctx.Done():
-		}
+		rest(ctx, apiRetryPause)
 	}
 }
 
